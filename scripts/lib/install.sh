@@ -1,0 +1,48 @@
+# shellcheck shell=bash
+# Installs what a script lacks. The lists are scripts/needs/PURPOSE*.apt (Debian's packages) and
+# scripts/needs/PURPOSE*.pip (PyPI's, which go into .venv). Source it from the repository's root.
+
+needs() {
+    local list
+    for list in scripts/needs/"$1"*."$2"; do
+        [[ ! -f $list ]] || sed -E '/^(#|$)/d' "$list"
+    done
+}
+
+install_system_packages() {
+    # On other systems, CMake or the tool itself names whatever is missing.
+    command -v dpkg-query >/dev/null || return 0
+    local package missing=() as_root=()
+    for package in $(needs "$1" apt); do
+        dpkg-query -W -f '${db:Status-Status}\n' "$package" 2>/dev/null | grep -qx installed ||
+            missing+=("$package")
+    done
+    ((${#missing[@]})) || return 0
+    echo "Installing ${missing[*]}" >&2
+    if ((EUID != 0)); then
+        command -v sudo >/dev/null || {
+            echo "That needs root: apt-get install ${missing[*]}" >&2
+            return 1
+        }
+        as_root=(sudo)
+    fi
+    "${as_root[@]}" apt-get update -qq >&2
+    "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get -o DPkg::Lock::Timeout=300 \
+        install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
+}
+
+install_python_packages() {
+    local wanted stamp=.venv/installed-$1
+    wanted=$(needs "$1" pip)
+    [[ -n $wanted && $wanted != "$(cat "$stamp" 2>/dev/null)" ]] || return 0
+    echo "Installing Python packages for $1 into .venv" >&2
+    [[ -x .venv/bin/pip ]] || python3 -m venv .venv
+    echo "$wanted" >"$stamp.new"
+    .venv/bin/pip install --quiet --disable-pip-version-check -r "$stamp.new" >&2
+    mv "$stamp.new" "$stamp"
+}
+
+install_needs() {
+    install_system_packages "$1"
+    install_python_packages "$1"
+}

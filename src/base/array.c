@@ -1,0 +1,30 @@
+#include "base/array.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+struct error *array_reserve(void *items, size_t *capacity, size_t needed, size_t item_size)
+{
+    if (needed <= *capacity)
+        return NULL;
+    size_t larger = *capacity * 2 > needed ? *capacity * 2 : needed;
+    larger = larger < 8 ? 8 : larger;
+    size_t bytes;
+    if (__builtin_mul_overflow(larger, item_size, &bytes))
+        return &error_no_memory;
+    void *memory;
+    memcpy(&memory, items, sizeof memory);
+    memory = realloc(memory, bytes);
+    if (!memory)
+        return &error_no_memory;
+    memcpy(items, &memory, sizeof memory);
+    *capacity = larger;
+    return NULL;
+}
+
+void free_pointer(void *address)
+{
+    void *memory;
+    memcpy(&memory, address, sizeof memory);
+    free(memory);
+}

@@ -1,0 +1,17 @@
+// A command is data: main.c parses its flags, prints its help and calls it.
+#pragma once
+#include "cli/flags.h"
+
+struct command {
+    const char *name;
+    const char *operands; // In the help: "TRACE...".
+    const char *about;
+    const struct flag *flags[6]; // Tables, so that commands can share some. The last is NULL.
+    bool runs_job;               // Its operands are another program's command line.
+    int (*run)(const struct arguments *arguments); // Returns the exit status.
+    void (*print_more_help)(void);                 // May be NULL.
+};
+
+// Each list ends in NULL.
+extern const struct command *const recording_commands[];
+extern const struct command *const reading_commands[];

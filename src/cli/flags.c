@@ -1,0 +1,116 @@
+#include "cli/flags.h"
+
+#include "base/parse.h"
+#include "base/spelling.h"
+
+#include <stdlib.h>
+
+// Finds the flag that `word` names, and the value attached to it, if any.
+static struct error *find_flag(const struct flag *const *tables, const char *word,
+                               struct given_flag *out)
+{
+    bool is_long = word[1] == '-';
+    const char *typed = word + 1 + is_long;
+    struct spelling spelling = {.typed = {typed, strcspn(typed, "=")}};
+    const char *rest = typed + (is_long ? spelling.typed.length : 1);
+    const struct flag *by_letter = NULL;
+    for (; *tables; tables++) {
+        for (const struct flag *flag = *tables; flag->name; flag++) {
+            if (is_long && str_is(spelling.typed, flag->name)) {
+                *out = (struct given_flag){flag, *rest ? rest + 1 : NULL};
+                return NULL;
+            }
+            if (!is_long && str_is(spelling.typed, flag->name))
+                return error_usage("unknown flag '-%s'; did you mean '--%s'?", flag->name,
+                                   flag->name);
+            if (!is_long && !by_letter && flag->letter == *typed)
+                by_letter = flag;
+            spelling_offer(&spelling, flag->name);
+        }
+    }
+    if (by_letter) {
+        *out = (struct given_flag){by_letter, *rest ? rest + (*rest == '=') : NULL};
+        return NULL;
+    }
+    return is_long ? spelling_error(&spelling, "flag", "--")
+                   : error_usage("unknown flag '%s'", word);
+}
+
+// Settles the flag's value, taking it from `*next` where it belongs there.
+static struct error *take_value(struct given_flag *given, char ***next)
+{
+    const char *following = **next;
+    switch (given->flag->value) {
+    case VALUE_REQUIRED:
+        if (!given->value && (!following || strcmp(following, "--") == 0))
+            return error_usage("it needs a value");
+        if (!given->value)
+            given->value = *(*next)++;
+        return NULL;
+    case VALUE_NONE:
+        if (given->value)
+            return error_usage("it takes no value");
+        given->value = "true";
+        return NULL;
+    case VALUE_OPTIONAL:
+        given->value = given->value ? given->value : "";
+        return NULL;
+    case VALUE_BOOLEAN:
+        break;
+    }
+    bool enabled = true;
+    if (given->value) {
+        TRY(parse_boolean(str_from(given->value), &enabled));
+    } else if (following) {
+        struct error *not_boolean = parse_boolean(str_from(following), &enabled);
+        *next += !not_boolean;
+        error_destroy(not_boolean);
+    }
+    given->value = enabled ? "true" : "false";
+    return NULL;
+}
+
+struct error *arguments_parse(struct arguments *arguments, const struct flag *const *tables,
+                              bool runs_job, char **words)
+{
+    for (bool flags_ended = false; *words;) {
+        char *word = *words++;
+        if (flags_ended || word[0] != '-' || word[1] == '\0') {
+            TRY(ARRAY_PUSH(&arguments->operands, word));
+            flags_ended |= runs_job;
+        } else if (strcmp(word, "--") == 0) {
+            flags_ended = true;
+        } else if (strcmp(word, "-h") == 0 || strcmp(word, "--help") == 0 ||
+                   str_starts_with(str_from(word), "--help=")) {
+            arguments->wants_help = true;
+        } else {
+            struct given_flag given;
+            TRY(find_flag(tables, word, &given));
+            TRY(error_wrap(take_value(&given, &words), "--%s", given.flag->name));
+            TRY(ARRAY_PUSH(&arguments->flags, given));
+        }
+    }
+    TRY(ARRAY_PUSH(&arguments->operands, NULL));
+    arguments->operands.count--;
+    return NULL;
+}
+
+void arguments_deinit(struct arguments *arguments)
+{
+    free(arguments->flags.items);
+    free(arguments->operands.items);
+    *arguments = (struct arguments){0};
+}
+
+const char *arguments_value(const struct arguments *arguments, const char *name)
+{
+    for (size_t i = arguments->flags.count; i-- > 0;)
+        if (strcmp(arguments->flags.items[i].flag->name, name) == 0)
+            return arguments->flags.items[i].value;
+    return NULL;
+}
+
+bool arguments_enabled(const struct arguments *arguments, const char *name)
+{
+    return str_is(str_from(arguments_value(arguments, name)), "true");
+}

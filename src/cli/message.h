@@ -1,0 +1,15 @@
+// Messages for the user: one line each on standard error, prefixed "warpline:", with users' text
+// made safe for a terminal. They are copied to WARPLINE_LOG, if that is set.
+#pragma once
+#include "base/error.h"
+#include "trace/trace.h"
+
+enum {
+    EXIT_USAGE = 2
+};
+
+PRINTF_LIKE(1) void say(const char *format, ...);
+// Prints and destroys `err`, and returns the exit status that it calls for. NULL gives 0.
+int say_error(struct error *err);
+// Prints the trace's warnings, and the losses that deserve one.
+void say_trace_warnings(const struct trace *trace);

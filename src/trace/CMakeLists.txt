@@ -1,0 +1,1 @@
+warpline_layer(trace warpline_base)

@@ -1,0 +1,16 @@
+// Interned names. A trace repeats a few thousand names millions of times, so events hold ids,
+// and two ids are equal exactly when their texts are. Any thread may call at any time.
+#pragma once
+#include "base/error.h"
+#include "base/str.h"
+
+struct names;
+typedef uint32_t name_id; // Counted from 0, which is the empty name.
+
+MUST_CHECK struct error *names_create(struct names **out);
+void names_destroy(struct names *names); // Accepts NULL.
+// Copies `text`, so the caller may reuse its buffer. It takes a lock: keep a cache in hot loops.
+MUST_CHECK struct error *names_intern(struct names *names, struct str text, name_id *out);
+// The text ends in NUL, and stays in place until names_destroy(). An unknown id reads as empty.
+struct str names_text(const struct names *names, name_id id);
+size_t names_count(const struct names *names);

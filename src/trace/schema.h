@@ -1,0 +1,136 @@
+// What an event is: a kind, and an integer for each field that its kind has.
+// The numbers of kinds, fields and values are stored in files: add at the end, and never reuse one.
+#pragma once
+#include <stdbool.h>
+#include <stdint.h>
+
+enum event_kind {
+    EVENT_KERNEL,
+    EVENT_MEMCPY,
+    EVENT_MEMSET,
+    EVENT_GRAPH,     // A whole graph's run, where its kernels were not traced one by one.
+    EVENT_CUDA_CALL, // Runtime and driver calls.
+    EVENT_NVTX_PUSHPOP,
+    EVENT_NVTX_STARTEND,
+    EVENT_NVTX_MARK,
+    // Work whose end was not seen has kinds of its own, which keeps it out of every statistic.
+    // An open range or call lasts until the end of the capture.
+    EVENT_OPEN_RANGE,
+    EVENT_OPEN_CALL,
+    EVENT_UNFINISHED_GPU,
+    EVENT_OS_CALL,
+    EVENT_OPERATOR, // A framework's operator, such as aten::mm.
+    EVENT_KIND_COUNT
+};
+
+// A field that the source did not give reads 0.
+enum field {
+    FIELD_START, // Nanoseconds from the trace's origin; may be negative.
+    FIELD_DURATION,
+    FIELD_NAME,        // A name id. Kernel names are as recorded, so often mangled.
+    FIELD_PROCESS,     // An index into the trace's processes.
+    FIELD_THREAD,      // The system's thread id.
+    FIELD_CORRELATION, // Joins GPU work to its call, within one process.
+    FIELD_DEVICE,      // As the process numbers its devices.
+    FIELD_CONTEXT,
+    FIELD_STREAM,
+    FIELD_GRAPH,
+    FIELD_GRAPH_NODE,
+    FIELD_GRID_X,
+    FIELD_GRID_Y,
+    FIELD_GRID_Z,
+    FIELD_BLOCK_X,
+    FIELD_BLOCK_Y,
+    FIELD_BLOCK_Z,
+    FIELD_REGISTERS,
+    FIELD_STATIC_SHARED, // Bytes.
+    FIELD_DYNAMIC_SHARED,
+    FIELD_BYTES,
+    FIELD_COPY_KIND,     // enum copy_kind
+    FIELD_SOURCE_MEMORY, // enum memory_kind
+    FIELD_TARGET_MEMORY,
+    FIELD_SOURCE_DEVICE, // Of a peer copy.
+    FIELD_TARGET_DEVICE,
+    FIELD_VALUE,  // What a memset wrote; the bits of an NVTX payload.
+    FIELD_RESULT, // What a call returned.
+    FIELD_API,    // enum cuda_api
+    FIELD_SYMBOL, // A name id: the kernel that a call launched, where known.
+    FIELD_DOMAIN, // A name id: the NVTX domain, empty for the default one.
+    FIELD_CATEGORY,
+    FIELD_COLOR,        // ARGB.
+    FIELD_PAYLOAD_TYPE, // enum payload_type
+    FIELD_END_THREAD,   // Where a start/end range ended.
+    FIELD_ENDED_KIND,   // enum event_kind: what an open or unfinished event would have been.
+    FIELD_COUNT
+};
+
+enum copy_kind {
+    COPY_UNKNOWN,
+    COPY_HOST_TO_DEVICE,
+    COPY_DEVICE_TO_HOST,
+    COPY_HOST_TO_ARRAY,
+    COPY_ARRAY_TO_HOST,
+    COPY_ARRAY_TO_ARRAY,
+    COPY_ARRAY_TO_DEVICE,
+    COPY_DEVICE_TO_ARRAY,
+    COPY_DEVICE_TO_DEVICE,
+    COPY_HOST_TO_HOST,
+    COPY_PEER_TO_PEER,
+    COPY_UNIFIED_HOST_TO_DEVICE,
+    COPY_UNIFIED_DEVICE_TO_HOST,
+    COPY_UNIFIED_DEVICE_TO_DEVICE,
+};
+
+enum memory_kind {
+    MEMORY_UNKNOWN,
+    MEMORY_PAGEABLE,
+    MEMORY_PINNED,
+    MEMORY_DEVICE,
+    MEMORY_ARRAY,
+    MEMORY_MANAGED,
+    MEMORY_DEVICE_STATIC,
+    MEMORY_MANAGED_STATIC,
+};
+
+enum cuda_api {
+    API_RUNTIME,
+    API_DRIVER
+};
+
+enum payload_type {
+    PAYLOAD_NONE,
+    PAYLOAD_UINT64,
+    PAYLOAD_INT64,
+    PAYLOAD_DOUBLE,
+    PAYLOAD_UINT32,
+    PAYLOAD_INT32,
+    PAYLOAD_FLOAT,
+};
+
+typedef uint64_t field_set;
+#define FIELD_BIT(field) ((field_set)1 << (field))
+// FIELDS(START, NAME) is the set of FIELD_START and FIELD_NAME. It takes up to four.
+#define FIELDS(...) FIELDS_PADDED(__VA_ARGS__, COUNT, COUNT, COUNT, COUNT)
+#define FIELDS_PADDED(a, b, c, d, ...)                                                             \
+    ((FIELD_BIT(FIELD_##a) | FIELD_BIT(FIELD_##b) | FIELD_BIT(FIELD_##c) | FIELD_BIT(FIELD_##d)) & \
+     ALL_FIELDS)
+#define ALL_FIELDS (FIELD_BIT(FIELD_COUNT) - 1)
+#define NAME_FIELDS FIELDS(NAME, SYMBOL, DOMAIN) // Those that hold name ids.
+
+// Runs its body once for each bit of `set`, lowest first.
+#define FOR_EACH_BIT(index, set)                                                    \
+    for (uint64_t index##_left = (set), index;                                      \
+         index##_left && ((index) = (uint64_t)__builtin_ctzll(index##_left), true); \
+         index##_left &= index##_left - 1)
+
+struct event_schema {
+    const char *name; // The key in `info --json`.
+    field_set fields;
+};
+
+extern const struct event_schema event_schemas[EVENT_KIND_COUNT];
+
+// One event, as a row. Only the fields of its kind are looked at.
+struct event {
+    int64_t values[FIELD_COUNT];
+};

@@ -1,0 +1,161 @@
+#include "trace/trace.h"
+
+#include "base/text.h"
+
+#include <stdlib.h>
+
+// Evaluates `expression` while holding the trace's lock.
+#define LOCKED(trace, expression)             \
+    ({                                        \
+        pthread_mutex_lock(&(trace)->lock);   \
+        __auto_type result = (expression);    \
+        pthread_mutex_unlock(&(trace)->lock); \
+        result;                               \
+    })
+
+struct selection selection_of_everything(void)
+{
+    struct selection selection;
+    for (size_t kind = 0; kind < EVENT_KIND_COUNT; kind++)
+        selection.fields[kind] = event_schemas[kind].fields;
+    return selection;
+}
+
+struct error *trace_init(struct trace *trace, const struct selection *selection)
+{
+    *trace =
+        (struct trace){.start = INT64_MAX, .end = INT64_MIN, .lock = PTHREAD_MUTEX_INITIALIZER};
+    for (size_t kind = 0; kind < EVENT_KIND_COUNT; kind++)
+        trace->selection.fields[kind] = selection->fields[kind] & event_schemas[kind].fields;
+    return names_create(&trace->names);
+}
+
+void trace_deinit(struct trace *trace)
+{
+    for (size_t kind = 0; kind < EVENT_KIND_COUNT; kind++) {
+        for (size_t i = 0; i < trace->batches[kind].count; i++)
+            batch_destroy(trace->batches[kind].items[i]);
+        free(trace->batches[kind].items);
+    }
+    names_destroy(trace->names);
+    free(trace->processes.items);
+    free(trace->threads.items);
+    free(trace->devices.items);
+    free(trace->categories.items);
+    free(trace->properties.items);
+    free(trace->warnings.items);
+    *trace = (struct trace){0};
+}
+
+struct error *trace_add_batch(struct trace *trace, struct batch *batch)
+{
+    trace_count_events(trace, batch->kind, batch->count);
+    struct error *err = NULL;
+    if (batch->count > 0 && trace->sink.take) {
+        err = trace->sink.take(trace->sink.context, batch);
+    } else if (batch->count > 0) {
+        err = LOCKED(trace, ARRAY_PUSH(&trace->batches[batch->kind], batch));
+        if (!err)
+            return NULL;
+    }
+    batch_destroy(batch);
+    return err;
+}
+
+void trace_count_events(struct trace *trace, enum event_kind kind, uint64_t count)
+{
+    LOCKED(trace, trace->event_counts[kind] += count);
+}
+
+void trace_widen_span(struct trace *trace, int64_t start, int64_t end)
+{
+    pthread_mutex_lock(&trace->lock);
+    trace->start = start < trace->start ? start : trace->start;
+    trace->end = end > trace->end ? end : trace->end;
+    pthread_mutex_unlock(&trace->lock);
+}
+
+void trace_count_loss(struct trace *trace, enum loss loss, uint64_t count)
+{
+    LOCKED(trace, trace->losses[loss] += count);
+}
+
+struct error *trace_add_process(struct trace *trace, struct process process, int64_t *index)
+{
+    pthread_mutex_lock(&trace->lock);
+    *index = (int64_t)trace->processes.count;
+    struct error *err = ARRAY_PUSH(&trace->processes, process);
+    pthread_mutex_unlock(&trace->lock);
+    return err;
+}
+
+struct error *trace_add_thread(struct trace *trace, struct thread thread)
+{
+    return LOCKED(trace, ARRAY_PUSH(&trace->threads, thread));
+}
+
+struct error *trace_add_device(struct trace *trace, struct device device)
+{
+    return LOCKED(trace, ARRAY_PUSH(&trace->devices, device));
+}
+
+struct error *trace_add_category(struct trace *trace, struct category category)
+{
+    return LOCKED(trace, ARRAY_PUSH(&trace->categories, category));
+}
+
+static struct error *set_property_locked(struct trace *trace, struct property property)
+{
+    for (size_t i = 0; i < trace->properties.count; i++) {
+        if (trace->properties.items[i].key == property.key) {
+            trace->properties.items[i] = property;
+            return NULL;
+        }
+    }
+    return ARRAY_PUSH(&trace->properties, property);
+}
+
+struct error *trace_set_property(struct trace *trace, const char *key, struct str value)
+{
+    struct property property;
+    TRY(names_intern(trace->names, str_from(key), &property.key));
+    TRY(names_intern(trace->names, value, &property.value));
+    return LOCKED(trace, set_property_locked(trace, property));
+}
+
+static struct error *warn_locked(struct trace *trace, name_id warning)
+{
+    for (size_t i = 0; i < trace->warnings.count; i++)
+        if (trace->warnings.items[i] == warning)
+            return NULL;
+    return ARRAY_PUSH(&trace->warnings, warning);
+}
+
+struct error *trace_warn(struct trace *trace, const char *format, ...)
+{
+    CLEANUP(text_deinit) struct text text = {0};
+    va_list arguments;
+    va_start(arguments, format);
+    text_format_list(&text, format, arguments);
+    va_end(arguments);
+    TRY(text_check(&text));
+    name_id warning;
+    TRY(names_intern(trace->names, text_str(&text), &warning));
+    return LOCKED(trace, warn_locked(trace, warning));
+}
+
+struct str trace_property(const struct trace *trace, const char *key)
+{
+    for (size_t i = 0; i < trace->properties.count; i++)
+        if (str_is(names_text(trace->names, trace->properties.items[i].key), key))
+            return names_text(trace->names, trace->properties.items[i].value);
+    return STR("");
+}
+
+uint64_t trace_dropped(const struct trace *trace)
+{
+    uint64_t dropped = 0;
+    for (size_t loss = 0; loss < LOSS_COUNT; loss++)
+        dropped += loss_descriptions[loss].is_drop ? trace->losses[loss] : 0;
+    return dropped;
+}

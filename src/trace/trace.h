@@ -1,0 +1,115 @@
+// A trace: what every reader yields and every output takes.
+//
+// It holds only the columns that its selection asks for, or, given a sink, none: then each batch
+// passes straight on. Counts, the time span and all that describes the run are always there.
+// While it is read, any thread may call the functions here. The members are for use afterwards.
+#pragma once
+#include "base/arena.h"
+#include "base/array.h"
+#include "trace/batch.h"
+#include "trace/loss.h"
+#include "trace/names.h"
+
+#include <pthread.h>
+
+// The columns wanted of each kind. A kind with none is only counted.
+struct selection {
+    field_set fields[EVENT_KIND_COUNT];
+};
+
+struct selection selection_of_everything(void);
+
+struct batch_sink {
+    // Called from any thread, several at once. The batch is borrowed for the call.
+    struct error *(*take)(void *context, const struct batch *batch);
+    void *context;
+};
+
+enum {
+    NO_RANK = -1
+};
+
+struct process {
+    int64_t pid;
+    int64_t parent_pid;
+    int64_t rank;
+    name_id host;
+    name_id name;
+    name_id command;
+};
+
+struct thread {
+    int64_t process;
+    int64_t id;
+    name_id name;
+};
+
+struct device {
+    int64_t process; // Each process numbers its devices itself.
+    int64_t id;
+    name_id name;
+    name_id uuid;
+    int64_t memory_bytes;
+    int64_t multiprocessors;
+    int64_t compute_major;
+    int64_t compute_minor;
+};
+
+// The name of an NVTX category.
+struct category {
+    int64_t process;
+    int64_t id;
+    name_id domain;
+    name_id name;
+};
+
+// A fact about the run. Keys in use: "command", "recorder", "trace" (the domains asked for),
+// "cupti_version" and "driver_version".
+struct property {
+    name_id key;
+    name_id value;
+};
+
+struct trace {
+    struct selection selection;
+    struct batch_sink sink;
+    struct names *names;
+    ARRAY(struct batch *) batches[EVENT_KIND_COUNT];
+    uint64_t event_counts[EVENT_KIND_COUNT];
+
+    int64_t origin_wall_ns; // The Unix time of time 0; 0 if unknown.
+    int64_t start;          // The span of the capture. Empty while start > end.
+    int64_t end;
+    ARRAY(struct process) processes;
+    ARRAY(struct thread) threads; // Those that have a name.
+    ARRAY(struct device) devices;
+    ARRAY(struct category) categories;
+    ARRAY(struct property) properties;
+    uint64_t losses[LOSS_COUNT];
+    ARRAY(name_id) warnings; // What was not recorded and why, where no count says it.
+
+    pthread_mutex_t lock;
+};
+
+MUST_CHECK struct error *trace_init(struct trace *trace, const struct selection *selection);
+void trace_deinit(struct trace *trace); // Accepts a zeroed trace.
+
+// Takes over the batch, also on failure, and counts its events. Does not widen the span.
+MUST_CHECK struct error *trace_add_batch(struct trace *trace, struct batch *batch);
+// Counts events that the selection does not want.
+void trace_count_events(struct trace *trace, enum event_kind kind, uint64_t count);
+void trace_widen_span(struct trace *trace, int64_t start, int64_t end);
+void trace_count_loss(struct trace *trace, enum loss loss, uint64_t count);
+
+MUST_CHECK struct error *trace_add_process(struct trace *trace, struct process process,
+                                           int64_t *index);
+MUST_CHECK struct error *trace_add_thread(struct trace *trace, struct thread thread);
+MUST_CHECK struct error *trace_add_device(struct trace *trace, struct device device);
+MUST_CHECK struct error *trace_add_category(struct trace *trace, struct category category);
+// Replaces the key's earlier value.
+MUST_CHECK struct error *trace_set_property(struct trace *trace, const char *key, struct str value);
+// A warning that the trace already has is not added again.
+MUST_CHECK PRINTF_LIKE(2) struct error *trace_warn(struct trace *trace, const char *format, ...);
+
+struct str trace_property(const struct trace *trace, const char *key); // Empty if unset.
+uint64_t trace_dropped(const struct trace *trace);

@@ -1,0 +1,24 @@
+import os
+
+import pytest
+
+
+@pytest.fixture(autouse=True)
+def private_folders(tmp_path, tmp_path_factory, monkeypatch):
+    """Each test works in its own empty folder, and keeps its sessions in another."""
+    for name in list(os.environ):
+        if name.startswith("WARPLINE_") and not name.startswith("WARPLINE_TEST_"):
+            monkeypatch.delenv(name)
+    monkeypatch.setenv("WARPLINE_DIR", str(tmp_path_factory.mktemp("sessions")))
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_unconfigure(config):
+    reporter = config.pluginmanager.get_plugin("terminalreporter")
+    if reporter and not hasattr(config, "workerinput"):
+        passed, failed, errors, skipped = (
+            len(reporter.stats.get(outcome, []))
+            for outcome in ("passed", "failed", "error", "skipped")
+        )
+        reporter.write_line(f"{passed} passed, {failed + errors} failed, {skipped} skipped")
