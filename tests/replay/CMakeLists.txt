@@ -1,0 +1,23 @@
+# Fake CUDA jobs and the stand-in libraries under them. None of this ships.
+set(CMAKE_C_VISIBILITY_PRESET hidden)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+# A folder of their own keeps the stand-ins off every library search path.
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/tests/standin)
+link_libraries(Threads::Threads ${CMAKE_DL_LIBS})
+
+foreach(major 12 13)
+  add_library(standin-cupti${major} SHARED
+    cupti/activity.c cupti/buffers.c cupti/callbacks.c cupti/rules.c)
+  target_compile_definitions(standin-cupti${major} PRIVATE STANDIN_MAJOR=${major})
+  set_target_properties(standin-cupti${major} PROPERTIES OUTPUT_NAME cupti SUFFIX .so.${major})
+endforeach()
+
+add_library(fake-job STATIC job/driver.c job/gpu.c job/nvtx.c job/util.c)
+add_dependencies(fake-job standin-cupti12 standin-cupti13)
+
+add_executable(cupti-replay replay/clock.c replay/main.c replay/schedule.c replay/tape.c)
+target_link_libraries(cupti-replay PRIVATE fake-job)
+target_link_options(cupti-replay PRIVATE -rdynamic) # The agent must see its clock_gettime.
+
+add_executable(cuda-sim sim/cuda.c sim/cupti.c sim/main.c sim/nvtx.c sim/process.c sim/threads.c)
+target_link_libraries(cuda-sim PRIVATE fake-job)

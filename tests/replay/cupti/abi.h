@@ -1,0 +1,195 @@
+// The part of CUPTI's binary interface that the stand-in speaks. It is declared apart from the
+// agent's own declarations, so that a wrong offset on either side fails a test.
+#pragma once
+#include <assert.h>
+#include <stddef.h>
+#include <stdint.h>
+
+enum {
+    CUPTI_OK = 0,
+    CUPTI_INVALID_PARAMETER = 1,
+    CUPTI_INVALID_OPERATION = 7,
+    CUPTI_MAX_LIMIT_REACHED = 12,
+    CUPTI_NOT_COMPATIBLE = 14,
+    CUPTI_NOT_INITIALIZED = 15,
+    CUPTI_INVALID_KIND = 21,
+    CUPTI_MULTIPLE_SUBSCRIBERS = 39,
+};
+
+enum {
+    KIND_MEMCPY = 1,
+    KIND_MEMSET = 2,
+    KIND_SERIAL_KERNEL = 3,
+    KIND_DRIVER = 4,
+    KIND_RUNTIME = 5,
+    KIND_DEVICE = 8,
+    KIND_CONTEXT = 9,
+    KIND_KERNEL = 10,
+    KIND_PEER_MEMCPY = 22,
+    KIND_GRAPH = 51,
+    KIND_LIMIT = 64,
+};
+
+enum {
+    DOMAIN_DRIVER = 1,
+    DOMAIN_RUNTIME = 2,
+    DOMAIN_LIMIT = 3,
+    CALL_ID_LIMIT = 1024
+};
+enum {
+    SITE_ENTER = 0,
+    SITE_EXIT = 1
+};
+enum {
+    FLUSH_FORCED = 1,
+    THREAD_ID_SYSTEM = 1
+};
+enum {
+    COPY_TO_DEVICE = 1,
+    COPY_TO_HOST = 2,
+    COPY_ON_DEVICE = 8,
+    COPY_PEER = 10
+};
+enum {
+    MEMORY_PAGEABLE = 1,
+    MEMORY_DEVICE = 3
+};
+
+struct callback_data {
+    uint32_t site;
+    const char *function_name;
+    const void *function_params;
+    void *return_value;
+    const char *symbol_name;
+    void *context;
+    uint32_t context_uid;
+    uint64_t *correlation_data;
+    uint32_t correlation;
+};
+
+struct kernel_record {
+    uint32_t kind;
+    uint8_t cache_config, shared_memory_config;
+    uint16_t registers;
+    uint8_t unused0[8];
+    uint64_t start, end, completed;
+    uint32_t device, context, stream;
+    int32_t grid[3], block[3];
+    int32_t static_shared, dynamic_shared;
+    uint32_t local_per_thread, local_total, correlation;
+    int64_t grid_id;
+    const char *name;
+    uint8_t unused1[32];
+    uint64_t graph_node;
+    uint32_t shared_limit, graph;
+    uint8_t unused2[56];
+};
+
+struct memcpy_record {
+    uint32_t kind;
+    uint8_t copy_kind, source_kind, target_kind, flags;
+    uint64_t bytes, start, end;
+    uint32_t device, context, stream, correlation;
+    uint8_t unused0[24];
+    uint32_t graph;
+    uint8_t unused1[12];
+    uint64_t copy_count;
+};
+
+struct peer_memcpy_record {
+    uint32_t kind;
+    uint8_t copy_kind, source_kind, target_kind, flags;
+    uint64_t bytes, start, end;
+    uint32_t device, context, stream;
+    uint32_t source_device, source_context, target_device, target_context, correlation;
+    uint8_t unused[32];
+};
+
+struct memset_record {
+    uint32_t kind, value;
+    uint64_t bytes, start, end;
+    uint32_t device, context, stream, correlation;
+    uint16_t flags, memory_kind;
+    uint8_t unused0[20];
+    uint32_t graph;
+    uint8_t unused1[12];
+};
+
+struct graph_record {
+    uint32_t kind, correlation;
+    uint64_t start, end;
+    uint32_t device, graph, context, stream;
+    uint8_t unused[16];
+};
+
+struct device_record {
+    uint32_t kind, flags;
+    uint64_t bandwidth_kb, memory_bytes;
+    uint8_t unused0[20];
+    uint32_t multiprocessors;
+    uint8_t unused1[56];
+    uint32_t major, minor, id, ecc;
+    uint8_t uuid[16];
+    const char *name;
+    uint8_t visible;
+    uint8_t unused2[39];
+};
+
+struct call_record {
+    uint32_t kind, id;
+    uint64_t start, end;
+    uint32_t pid, thread, correlation, result;
+};
+
+// These are CUDA 13's sizes. CUDA 12's kernel and copy records lack the last eight bytes.
+static_assert(sizeof(struct kernel_record) == 216, "Kernel10");
+static_assert(sizeof(struct memcpy_record) == 96, "Memcpy6");
+static_assert(sizeof(struct peer_memcpy_record) == 96, "MemcpyPtoP4");
+static_assert(sizeof(struct memset_record) == 88, "Memset4");
+static_assert(sizeof(struct graph_record) == 56, "GraphTrace2");
+static_assert(sizeof(struct device_record) == 184, "Device5");
+static_assert(sizeof(struct call_record) == 40, "API");
+
+union record {
+    uint32_t kind;
+    struct kernel_record kernel;
+    struct memcpy_record copy;
+    struct peer_memcpy_record peer;
+    struct memset_record fill;
+    struct graph_record graph;
+    struct device_record device;
+    struct call_record call;
+    uint8_t bytes[512];
+};
+
+// Where a record's start lies. Its end follows.
+static inline size_t record_times_offset(uint32_t kind)
+{
+    return kind == KIND_GRAPH || kind == KIND_DRIVER || kind == KIND_RUNTIME ? 8 : 16;
+}
+
+typedef void call_callback(void *user, uint32_t domain, uint32_t id, const void *data);
+typedef void buffer_request(uint8_t **buffer, size_t *size, size_t *max_records);
+typedef void buffer_complete(void *context, uint32_t stream, uint8_t *buffer, size_t size,
+                             size_t used);
+typedef uint64_t timestamp_callback(void);
+
+#pragma GCC visibility push(default)
+int cuptiGetVersion(uint32_t *out);
+int cuptiGetResultString(int code, const char **text);
+int cuptiFinalize(void);
+int cuptiSubscribe(void **handle, call_callback *callback, void *user);
+int cuptiUnsubscribe(void *handle);
+int cuptiEnableCallback(uint32_t enable, void *handle, uint32_t domain, uint32_t id);
+int cuptiEnableDomain(uint32_t enable, void *handle, uint32_t domain);
+int cuptiGetCallbackName(uint32_t domain, uint32_t id, const char **name);
+int cuptiSetThreadIdType(uint32_t type);
+int cuptiActivityRegisterTimestampCallback(timestamp_callback *callback);
+int cuptiActivityRegisterCallbacks(buffer_request *request, buffer_complete *complete);
+int cuptiActivityEnable(uint32_t kind);
+int cuptiActivityEnableAndDump(uint32_t kind);
+int cuptiActivityDisable(uint32_t kind);
+int cuptiActivityFlushAll(uint32_t flags);
+int cuptiActivityGetNextRecord(uint8_t *buffer, size_t used, void **record);
+int cuptiActivityGetNumDroppedRecords(void *context, uint32_t stream, size_t *out);
+#pragma GCC visibility pop

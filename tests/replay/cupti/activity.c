@@ -1,0 +1,140 @@
+// CUPTI's activity API: which kinds are recorded, and with what clock and thread ids.
+#include "internal.h"
+
+#include <pthread.h>
+#include <stdatomic.h>
+#include <time.h>
+#include <unistd.h>
+
+enum {
+    MAX_DEVICES = 16
+};
+
+static _Atomic uint64_t kinds;
+static _Atomic(timestamp_callback *) timestamps;
+static atomic_bool timestamps_are_tools;
+static atomic_bool system_thread_ids;
+
+static union record devices[MAX_DEVICES];
+static size_t device_count, device_size;
+
+bool activity_enabled(uint32_t kind)
+{
+    return kind < KIND_LIMIT && (kinds >> kind & 1);
+}
+
+uint64_t activity_timestamp(void)
+{
+    timestamp_callback *callback = timestamps;
+    if (callback)
+        return callback();
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME, &now);
+    return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
+}
+
+uint32_t activity_thread_id(void)
+{
+    return system_thread_ids ? (uint32_t)gettid() : (uint32_t)pthread_self();
+}
+
+void activity_submit(const union record *record, size_t size, uint64_t done_at)
+{
+    if (activity_enabled(record->kind))
+        buffers_append(record, size, done_at);
+}
+
+void activity_add_device(const union record *record, size_t size)
+{
+    if (device_count < MAX_DEVICES)
+        devices[device_count++] = *record;
+    device_size = size;
+}
+
+void activity_announce_devices(void)
+{
+    for (size_t i = 0; i < device_count; i++)
+        activity_submit(&devices[i], device_size, WORK_DONE);
+}
+
+void activity_state(struct standin_state *out)
+{
+    out->kinds = kinds;
+}
+
+int cuptiSetThreadIdType(uint32_t type)
+{
+    int result = admit(__func__);
+    if (!result)
+        system_thread_ids = type == THREAD_ID_SYSTEM;
+    return result;
+}
+
+int cuptiActivityRegisterTimestampCallback(timestamp_callback *callback)
+{
+    int result = admit(__func__);
+    if (result)
+        return result;
+    if (!callback)
+        return CUPTI_INVALID_PARAMETER;
+    timestamps = callback;
+    timestamps_are_tools = acting_as_tool();
+    return CUPTI_OK;
+}
+
+static void check_enabling(uint32_t kind)
+{
+    if (kind == KIND_SERIAL_KERNEL)
+        forbid("the KERNEL kind serialises the job's kernels");
+    if (kind == KIND_GRAPH && !activity_enabled(kind) && current_phase() == PHASE_RUNNING)
+        forbid("GRAPH_TRACE enabled after InitializeInjection");
+    if (!system_thread_ids)
+        forbid("kind %u enabled before cuptiSetThreadIdType", kind);
+    if (!timestamps || timestamps_are_tools)
+        forbid("kind %u enabled before cuptiActivityRegisterTimestampCallback", kind);
+    if (!buffers_registered())
+        forbid("kind %u enabled before cuptiActivityRegisterCallbacks", kind);
+}
+
+static int enable(uint32_t kind)
+{
+    if (kind == 0 || kind >= KIND_LIMIT)
+        return CUPTI_INVALID_KIND;
+    if (!acting_as_tool())
+        check_enabling(kind);
+    kinds |= (uint64_t)1 << kind;
+    return CUPTI_OK;
+}
+
+int cuptiActivityEnable(uint32_t kind)
+{
+    int result = admit(__func__);
+    return result ? result : enable(kind);
+}
+
+int cuptiActivityEnableAndDump(uint32_t kind)
+{
+    int result = admit(__func__);
+    if (result)
+        return result;
+    if (kind != KIND_DEVICE && kind != KIND_CONTEXT)
+        return CUPTI_INVALID_KIND;
+    result = enable(kind);
+    // During cuInit there are no devices yet. They are announced when it ends.
+    if (!result && kind == KIND_DEVICE && current_phase() == PHASE_RUNNING)
+        activity_announce_devices();
+    return result;
+}
+
+int cuptiActivityDisable(uint32_t kind)
+{
+    int result = admit(__func__);
+    if (result)
+        return result;
+    if (kind == 0 || kind >= KIND_LIMIT)
+        return CUPTI_INVALID_KIND;
+    if (kind == KIND_GRAPH && activity_enabled(kind))
+        forbid("GRAPH_TRACE switched off");
+    kinds &= ~((uint64_t)1 << kind);
+    return CUPTI_OK;
+}

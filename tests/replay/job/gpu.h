@@ -1,0 +1,38 @@
+// A simulated GPU on the true clock. Work takes a set time and is done at once, unless it is
+// launched as slow. Settings come before gpu_init(); after it, any thread may call.
+#pragma once
+#include "driver.h"
+
+enum {
+    GPU_NO_CUPTI = 0,
+    GPU_DEVICES = 2
+};
+
+// An API function: RUNTIME(cudaMemcpy) or DRIVER(cuMemcpy).
+struct api {
+    uint32_t domain, id;
+};
+#define RUNTIME(name) ((struct api){DOMAIN_RUNTIME, ID_##name})
+#define DRIVER(name) ((struct api){DOMAIN_DRIVER, ID_##name})
+
+// Loads CUPTI 12 or 13, or none. The first choice holds.
+void gpu_choose_cupti(int major);
+void gpu_init(void);
+void gpu_set_duration(uint64_t ns);
+
+void gpu_enter(struct api_call *call, struct api api, const char *symbol);
+// A call that gives the GPU no work.
+void gpu_call(struct api api, const char *symbol);
+// Kernel names are borrowed for the life of the process.
+void gpu_launch(struct api api, const char *name);
+// The kernel queues behind earlier slow ones. `ns` may be WORK_NEVER_DONE.
+void gpu_launch_slow(struct api api, const char *name, uint64_t ns);
+void gpu_synchronize(struct api api);
+void gpu_copy(struct api api, uint8_t copy_kind, uint64_t bytes);
+void gpu_memset(struct api api, uint64_t bytes);
+// In between, this thread's launches run nothing.
+void gpu_begin_capture(struct api api);
+void gpu_end_capture(struct api api);
+void gpu_launch_graph(struct api api, const char *name, uint64_t nodes);
+// Builds the record of a kernel that starts now, and returns its size.
+size_t gpu_describe_kernel(union record *record, const char *name, uint32_t correlation);
