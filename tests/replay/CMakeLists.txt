@@ -21,3 +21,8 @@ target_link_options(cupti-replay PRIVATE -rdynamic) # The agent must see its clo
 
 add_executable(cuda-sim sim/cuda.c sim/cupti.c sim/main.c sim/nvtx.c sim/process.c sim/threads.c)
 target_link_libraries(cuda-sim PRIVATE fake-job)
+
+add_library(standin-cuda SHARED libcuda/libcuda.c)
+target_link_options(standin-cuda PRIVATE LINKER:--no-as-needed) # It uses CUPTI through dlsym.
+target_link_libraries(standin-cuda PRIVATE fake-job standin-cupti13)
+set_target_properties(standin-cuda PROPERTIES OUTPUT_NAME cuda SUFFIX .so.1)

@@ -13,6 +13,8 @@ static void *cupti;
 
 void driver_load_cupti(int major)
 {
+    if (driver_adopt_cupti() == major)
+        return;
     char folder[PATH_MAX] = "";
     if (readlink("/proc/self/exe", folder, sizeof folder - 1) < 0)
         die("cannot find this program's folder");

@@ -3,6 +3,8 @@
 #pragma once
 #include "driver.h"
 
+#define GPU_NAME "Simulated GPU"
+
 enum {
     GPU_NO_CUPTI = 0,
     GPU_DEVICES = 2

@@ -1,0 +1,130 @@
+"""Checks on examples/cuda, whose counts are known. Each returns what it found."""
+
+from __future__ import annotations
+
+import os
+import signal
+import time
+
+from .machine import Machine, require, require_equal
+
+RESULT = "2121"
+CAPTURES = 100
+
+
+def counts(machine: Machine) -> str:
+    require_equal("output without warpline", machine.run(machine.workload).strip(), RESULT)
+    require_equal("output", machine.profile("counts", [], machine.workload).strip(), RESULT)
+    machine.events("counts")
+
+    kernels = machine.rows("counts", "cuda_gpu_kern_sum")
+    found = {name: row["Instances"] for name, row in kernels.items()}
+    require_equal("kernels", found, {"saxpy": 1060, "spin": 10, "empty": 1})
+    spin_ms = kernels["spin"]["Med (ns)"] / 1e6
+    require(1.9 <= spin_ms <= 2.3, f"a 2 ms kernel was timed at {spin_ms:.3f} ms")
+
+    copies = machine.rows("counts", "cuda_gpu_mem_size_sum", "Operation")
+    require_equal(
+        "copies and their megabytes",
+        {name: (row["Count"], row["Total (MB)"]) for name, row in copies.items()},
+        {
+            "[CUDA memcpy Host-to-Device]": (2, 8.389),
+            "[CUDA memcpy Device-to-Device]": (1, 4.194),
+            "[CUDA memcpy Device-to-Host]": (1, 1.0),
+            "[CUDA memset]": (1, 4.194),
+        },
+    )
+    calls = machine.rows("counts", "cuda_api_sum")
+    for call, expected in (("cuLaunchKernel", 1031), ("cuGraphLaunch", 3)):
+        require_equal(f"calls of {call}", calls.get(call, {}).get("Num Calls"), expected)
+    require(bool(machine.info("counts")["devices"]), "the trace names no device")
+    return f"1,071 kernels, 4 copies and a memset; a 2 ms kernel took {spin_ms:.3f} ms"
+
+
+def graphs(machine: Machine) -> str:
+    output = machine.profile("graphs", ["--cuda-graph-trace=graph"], machine.workload)
+    require_equal("output", output.strip(), RESULT)
+    events = machine.events("graphs")
+    require_equal("whole graphs", events["graph"], 3)
+    require_equal("kernels outside graphs", events["kernel"], 1011)
+    return "3 whole graphs and 1,011 other kernels"
+
+
+def ranges(machine: Machine) -> str:
+    flags = ["--capture-range=cudaProfilerApi", "--capture-range-end=repeat"]
+    machine.profile("range", flags, machine.workload, "ranges")
+    found = [machine.events(f"range.{number}")["kernel"] for number in (1, 2, 3)]
+    require_equal("kernels in each range", found, [100, 200, 300])
+    return "100, 200 and 300 kernels in three cuProfilerStart ranges"
+
+
+def in_flight(machine: Machine) -> str:
+    with machine.launch("queue", machine.workload, "queue") as job:
+        job.read_numbers()
+        machine.start_capture("queue")
+        job.ask()
+        machine.stop_capture("queue", "queue")
+        job.finish()
+    events = machine.events("queue")
+    require_equal("kernels", events["kernel"], 10)
+    require_equal("unfinished kernels", events["unfinished_gpu"], 0)
+    return "stop waited for 10 queued kernels of 50 ms"
+
+
+def captures(machine: Machine) -> str:
+    bounds = []
+    with machine.launch("threads", machine.workload, "threads") as job:
+        job.read_numbers()
+        _, returned_before = job.ask()
+        started = time.monotonic()
+        for number in range(CAPTURES):
+            machine.start_capture("threads")
+            begun_inside, _ = job.ask()
+            _, returned_inside = job.ask()
+            machine.stop_capture("threads", f"capture{number}")
+            begun_after, returned_after = job.ask()
+            bounds.append((returned_inside - begun_inside, begun_after - returned_before))
+            returned_before = returned_after
+        round_ms = (time.monotonic() - started) / CAPTURES * 1000
+        job.finish()
+    total = 0
+    for number, (least, most) in enumerate(bounds):
+        found = machine.events(f"capture{number}")["kernel"]
+        problem = f"capture{number}.wpl has {found} kernels, not {least} to {most}"
+        require(least <= found <= most, problem)
+        total += found
+    return f"{CAPTURES} captures under 4 threads, {total:,} kernels, {round_ms:.0f} ms a round"
+
+
+def kill(machine: Machine) -> str:
+    command = (machine.warpline, "profile", "-o", "killed", "--", machine.workload, "threads")
+    with machine.start(*command) as job:
+        (pid,) = job.read_numbers()
+        _, long_before = job.ask()
+        time.sleep(1)
+        _, just_before = job.ask()
+        os.kill(pid, signal.SIGKILL)
+        status, _ = job.wait()
+    require(status in (-signal.SIGKILL, 128 + signal.SIGKILL), f"the status was {status}")
+    calls = machine.rows("killed", "cuda_api_sum").get("cuLaunchKernel", {}).get("Num Calls", 0)
+    require(calls >= just_before, f"{just_before} launches had returned, but {calls} were kept")
+    kernels = machine.info("killed")["events"]["kernel"]
+    problem = f"{long_before} kernels were launched a second earlier, but {kernels} were kept"
+    require(kernels >= long_before, problem)
+    return f"after SIGKILL the trace has {calls:,} launches and {kernels:,} of their kernels"
+
+
+def overhead(machine: Machine) -> str:
+    job = (machine.workload, "launches")
+    plain, idle, recording = [], [], []
+    for number in range(3):
+        plain.append(float(machine.run(*job)))
+        with machine.launch(f"idle{number}", *job) as process:
+            idle.append(float(process.finish()))
+        recording.append(float(machine.profile(f"launches{number}", [], *job)))
+        require_equal("kernels", machine.events(f"launches{number}")["kernel"], 25000)
+    base = min(plain)
+    return (
+        f"an empty kernel's launch takes {base:.0f} ns; "
+        f"x{min(idle) / base:.2f} launched but idle, x{min(recording) / base:.2f} recording"
+    )

@@ -1,0 +1,110 @@
+"""Checks warpline on this machine's GPU, in under five minutes."""
+
+from __future__ import annotations
+
+import argparse
+import contextlib
+import os
+import shutil
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+from . import cuda_checks, torch_checks
+from .machine import Failure, Machine, Skip
+
+TOTAL_SECONDS = 285
+EXIT_CANNOT_RUN = 2
+
+CHECKS: dict[str, Callable[[Machine], str]] = {
+    "counts": cuda_checks.counts,
+    "graphs": cuda_checks.graphs,
+    "ranges": cuda_checks.ranges,
+    "in-flight": cuda_checks.in_flight,
+    "kill": cuda_checks.kill,
+    "overhead": cuda_checks.overhead,
+    "captures": cuda_checks.captures,
+    "torch": torch_checks.torch,
+    "two-profilers": torch_checks.two_profilers,
+}
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="scripts/gpu-check", description=__doc__)
+    parser.add_argument("checks", nargs="*", metavar="CHECK", help=f"any of: {', '.join(CHECKS)}")
+    parser.add_argument(
+        "--build",
+        type=Path,
+        default=Path(__file__).resolve().parents[2] / "build",
+        metavar="FOLDER",
+        help="what scripts/build made (default: build)",
+    )
+    parser.add_argument("--keep", type=Path, metavar="FOLDER", help="keep the traces under here")
+    arguments = parser.parse_args()
+    for name in arguments.checks:
+        if name not in CHECKS:
+            parser.error(f"no check is named {name}; choose from {', '.join(CHECKS)}")
+    return arguments
+
+
+def find_gpu(machine: Machine) -> str:
+    for program in (machine.warpline, machine.workload):
+        if not os.access(program, os.X_OK):
+            raise Failure(f"{program} is missing: run scripts/build, here or on another machine")
+    with machine.start(machine.workload, "device") as process:
+        status, name = process.wait()
+        if status != 0:
+            raise Failure(f"no usable GPU: {process.messages()}")
+    return name.strip()
+
+
+def offer_cupti(machine: Machine) -> None:
+    """The example is no Python program, so it is told where this Python's packages keep CUPTI."""
+    if "WARPLINE_CUPTI" in machine.environment:
+        return
+    for folder in sys.path:
+        found = sorted(Path(folder).glob("nvidia/*/lib/libcupti.so.1[23]"), key=lambda p: p.name)
+        if found:
+            machine.environment["WARPLINE_CUPTI"] = str(found[-1].resolve())
+            print(f"CUPTI: {found[-1]}")
+            return
+
+
+def run_check(machine: Machine, name: str) -> str:
+    started = time.monotonic()
+    try:
+        outcome, detail = "PASS", CHECKS[name](machine)
+    except Skip as skip:
+        outcome, detail = "SKIP", str(skip)
+    except Failure as failure:
+        outcome, detail = "FAIL", str(failure)
+    except (OSError, ValueError, LookupError) as error:
+        outcome, detail = "FAIL", f"unexpected {type(error).__name__}: {error}"
+    head = f"{outcome}  {name:<13} {time.monotonic() - started:5.1f} s  "
+    print(head + detail.replace("\n", "\n" + " " * len(head)), flush=True)
+    return outcome
+
+
+def main() -> int:
+    arguments = parse_arguments()
+    with contextlib.ExitStack() as cleanup:
+        try:
+            if arguments.keep:
+                arguments.keep.mkdir(parents=True, exist_ok=True)
+            folder = Path(tempfile.mkdtemp(prefix="gpu-check-", dir=arguments.keep)).resolve()
+            if not arguments.keep:
+                cleanup.callback(shutil.rmtree, folder, ignore_errors=True)
+            machine = Machine(arguments.build.resolve(), folder, TOTAL_SECONDS)
+            print(f"GPU: {find_gpu(machine)}")
+        except (Failure, OSError) as problem:
+            print(f"gpu-check: {problem}", file=sys.stderr)
+            return EXIT_CANNOT_RUN
+        offer_cupti(machine)
+        outcomes = [run_check(machine, name) for name in dict.fromkeys(arguments.checks or CHECKS)]
+    if arguments.keep:
+        print(f"The traces are in {folder}")
+    passed, failed, skipped = (outcomes.count(outcome) for outcome in ("PASS", "FAIL", "SKIP"))
+    print(f"{passed} passed, {failed} failed, {skipped} skipped")
+    return 1 if failed else 0
