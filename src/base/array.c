@@ -22,6 +22,19 @@ struct error *array_reserve(void *items, size_t *capacity, size_t needed, size_t
     return NULL;
 }
 
+struct error *array_append(void *items, size_t *count, size_t *capacity, const void *values,
+                           size_t length, size_t item_size)
+{
+    if (length == 0)
+        return NULL;
+    TRY(array_reserve(items, capacity, *count + length, item_size));
+    char *memory;
+    memcpy((void *)&memory, items, sizeof memory);
+    memcpy(memory + *count * item_size, values, length * item_size);
+    *count += length;
+    return NULL;
+}
+
 void free_pointer(void *address)
 {
     void *memory;

@@ -25,6 +25,14 @@
         no_room;                                                                   \
     })
 
+// Appends `length` values from `values`, and yields an error or NULL.
+#define ARRAY_APPEND(array, values, length)                                            \
+    array_append(&(array)->items, &(array)->count, &(array)->capacity, values, length, \
+                 sizeof(__typeof__((array)->items[0])))
+
+MUST_CHECK struct error *array_append(void *items, size_t *count, size_t *capacity,
+                                      const void *values, size_t length, size_t item_size);
+
 // `items` is the address of the array's pointer. A failure changes nothing.
 MUST_CHECK struct error *array_reserve(void *items, size_t *capacity, size_t needed,
                                        size_t item_size);

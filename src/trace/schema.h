@@ -45,7 +45,7 @@ enum field {
     FIELD_REGISTERS,
     FIELD_STATIC_SHARED, // Bytes.
     FIELD_DYNAMIC_SHARED,
-    FIELD_BYTES,
+    FIELD_BYTES,         // Of a collective: the larger of this rank's input and output.
     FIELD_COPY_KIND,     // enum copy_kind
     FIELD_SOURCE_MEMORY, // enum memory_kind
     FIELD_TARGET_MEMORY,
@@ -61,6 +61,9 @@ enum field {
     FIELD_PAYLOAD_TYPE, // enum payload_type
     FIELD_END_THREAD,   // Where a start/end range ended.
     FIELD_ENDED_KIND,   // enum event_kind: what an open or unfinished event would have been.
+    // A communication kernel has these two and FIELD_BYTES, where the source gives them.
+    FIELD_COLLECTIVE, // A name id: the operation as the source spells it, such as "allreduce".
+    FIELD_GROUP_SIZE, // The number of ranks that take part.
     FIELD_COUNT
 };
 
@@ -115,7 +118,7 @@ typedef uint64_t field_set;
     ((FIELD_BIT(FIELD_##a) | FIELD_BIT(FIELD_##b) | FIELD_BIT(FIELD_##c) | FIELD_BIT(FIELD_##d)) & \
      ALL_FIELDS)
 #define ALL_FIELDS (FIELD_BIT(FIELD_COUNT) - 1)
-#define NAME_FIELDS FIELDS(NAME, SYMBOL, DOMAIN) // Those that hold name ids.
+#define NAME_FIELDS FIELDS(NAME, SYMBOL, DOMAIN, COLLECTIVE) // Those that hold name ids.
 
 // Runs its body once for each bit of `set`, lowest first.
 #define FOR_EACH_BIT(index, set)                                                    \
@@ -129,6 +132,17 @@ struct event_schema {
 };
 
 extern const struct event_schema event_schemas[EVENT_KIND_COUNT];
+extern const char *const field_names[FIELD_COUNT];
+
+typedef uint64_t kind_set;
+#define KIND(name) ((kind_set)1 << EVENT_##name)
+#define GPU_KINDS (KIND(KERNEL) | KIND(MEMCPY) | KIND(MEMSET) | KIND(GRAPH))
+#define RANGE_KINDS (KIND(NVTX_PUSHPOP) | KIND(NVTX_STARTEND))
+#define RECORDED_KINDS (KIND(KIND_COUNT) - 1)
+
+// nsys's words for these values, such as "Host-to-Device" and "Pageable".
+const char *copy_kind_label(int64_t kind);
+const char *memory_kind_label(int64_t kind);
 
 // One event, as a row. Only the fields of its kind are looked at.
 struct event {

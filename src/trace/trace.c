@@ -159,3 +159,47 @@ uint64_t trace_dropped(const struct trace *trace)
         dropped += loss_descriptions[loss].is_drop ? trace->losses[loss] : 0;
     return dropped;
 }
+
+void selection_add(struct selection *selection, kind_set kinds, field_set fields)
+{
+    FOR_EACH_BIT(kind, kinds)
+        selection->fields[kind] |= fields & event_schemas[kind].fields;
+}
+
+uint64_t trace_event_count(const struct trace *trace, kind_set kinds)
+{
+    uint64_t count = 0;
+    FOR_EACH_BIT(kind, kinds)
+        count += trace->event_counts[kind];
+    return count;
+}
+
+const struct process *trace_process(const struct trace *trace, int64_t index)
+{
+    static const struct process blank = {.rank = NO_RANK};
+    return (uint64_t)index < trace->processes.count ? &trace->processes.items[index] : &blank;
+}
+
+const struct device *trace_device(const struct trace *trace, int64_t process, int64_t id)
+{
+    for (size_t i = 0; i < trace->devices.count; i++)
+        if (trace->devices.items[i].process == process && trace->devices.items[i].id == id)
+            return &trace->devices.items[i];
+    return NULL;
+}
+
+struct str trace_thread_name(const struct trace *trace, int64_t process, int64_t id)
+{
+    for (size_t i = trace->threads.count; i-- > 0;)
+        if (trace->threads.items[i].process == process && trace->threads.items[i].id == id)
+            return names_text(trace->names, trace->threads.items[i].name);
+    return STR("");
+}
+
+int64_t trace_duration(const struct trace *trace)
+{
+    int64_t duration;
+    if (trace->start > trace->end)
+        return 0;
+    return __builtin_sub_overflow(trace->end, trace->start, &duration) ? INT64_MAX : duration;
+}

@@ -18,6 +18,7 @@ struct selection {
 };
 
 struct selection selection_of_everything(void);
+void selection_add(struct selection *selection, kind_set kinds, field_set fields);
 
 struct batch_sink {
     // Called from any thread, several at once. The batch is borrowed for the call.
@@ -113,3 +114,17 @@ MUST_CHECK PRINTF_LIKE(2) struct error *trace_warn(struct trace *trace, const ch
 
 struct str trace_property(const struct trace *trace, const char *key); // Empty if unset.
 uint64_t trace_dropped(const struct trace *trace);
+uint64_t trace_event_count(const struct trace *trace, kind_set kinds);
+int64_t trace_duration(const struct trace *trace); // Of the span; 0 if that is empty.
+// The process at `index`. One that the trace lacks reads as blank.
+const struct process *trace_process(const struct trace *trace, int64_t index);
+// These two give NULL and the empty text where the trace does not say.
+const struct device *trace_device(const struct trace *trace, int64_t process, int64_t id);
+struct str trace_thread_name(const struct trace *trace, int64_t process, int64_t id);
+
+// Runs its body for each `row` of each `batch` of one kind. Leave it with `return`, not `break`.
+#define FOR_EACH_EVENT(batch, row, trace, kind)                                           \
+    for (size_t batch##_at = 0; batch##_at < (trace)->batches[kind].count; batch##_at++)  \
+        for (const struct batch *batch = (trace)->batches[kind].items[batch##_at]; batch; \
+             batch = NULL)                                                                \
+            for (size_t row = 0; row < (batch)->count; row++)

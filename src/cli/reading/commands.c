@@ -1,5 +1,8 @@
-#include "cli/command.h"
+#include "cli/reading/commands.h"
 
 const struct command *const reading_commands[] = {
+    &stats_command,
+    &info_command,
+    &export_command,
     NULL,
 };

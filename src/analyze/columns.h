@@ -1,0 +1,19 @@
+// Runs of columns that many reports share. Each pair of functions adds titles, and cells.
+#pragma once
+#include "analyze/table.h"
+#include "trace/distribution.h"
+#include "trace/trace.h"
+
+// Avg, Med, Min, Max and StdDev, each after `prefix`.
+void add_statistics_columns(struct table *table, const char *prefix, enum unit unit);
+void add_statistics_cells(struct table *table, const struct statistics *statistics);
+
+// Rank and PID.
+void add_process_columns(struct table *table);
+void add_process_cells(struct table *table, const struct trace *trace, int64_t process);
+
+struct cell percent_cell(double part, double whole);
+struct cell name_cell(const struct trace *trace, int64_t name);
+struct cell style_cell(enum event_kind kind); // PushPop or StartEnd.
+// Orders processes by rank, then by host, PID and place in the trace.
+int compare_processes(const struct trace *trace, int64_t a, int64_t b);

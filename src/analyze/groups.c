@@ -1,0 +1,192 @@
+#include "analyze/groups.h"
+
+#include "base/parallel.h"
+
+#include <stdlib.h>
+
+#define SHAPE_FIELDS (FIELDS(GRID_X, GRID_Y, GRID_Z) | FIELDS(BLOCK_X, BLOCK_Y, BLOCK_Z))
+
+void groups_deinit(struct groups *groups)
+{
+    for (size_t i = 0; i < groups->list.count; i++)
+        distribution_deinit(&groups->list.items[i].distribution);
+    free(groups->list.items);
+    key_set_deinit(&groups->keys);
+    *groups = (struct groups){.keys = groups->keys};
+}
+
+struct error *groups_find(struct groups *groups, const int64_t *key, struct group **out)
+{
+    size_t number;
+    TRY(key_set_add(&groups->keys, key, &number));
+    if (number == groups->list.count)
+        TRY(ARRAY_PUSH(&groups->list, (struct group){0}));
+    *out = &groups->list.items[number];
+    return NULL;
+}
+
+struct error *groups_add(struct groups *groups, const int64_t *key, int64_t value)
+{
+    struct group *group;
+    TRY(groups_find(groups, key, &group));
+    return ARRAY_PUSH(&group->distribution.values, value);
+}
+
+static struct error *measure_group(void *context, size_t piece, size_t worker)
+{
+    (void)worker;
+    struct group *group = &((struct groups *)context)->list.items[piece];
+    return distribution_measure(&group->distribution, &group->statistics);
+}
+
+struct error *groups_measure(struct groups *groups)
+{
+    return parallel_for(groups->list.count, measure_group, groups);
+}
+
+static field_set key_fields(const struct grouping *grouping)
+{
+    return LABEL_FIELDS | (grouping->by_process ? FIELDS(PROCESS) : 0) |
+           (grouping->by_shape ? SHAPE_FIELDS : 0);
+}
+
+void grouping_select(const struct grouping *grouping, struct selection *selection)
+{
+    selection_add(selection, grouping->kinds, key_fields(grouping) | FIELD_BIT(grouping->measure));
+}
+
+// One kind's events are first grouped by their raw fields, by each worker apart. Only those few
+// groups are then labelled, and joined where they print alike.
+struct gathering {
+    const struct trace *trace;
+    const struct grouping *grouping;
+    enum event_kind kind;
+    field_set fields;
+    struct groups by_worker[PARALLEL_MAX_WORKERS];
+};
+
+static void gathering_deinit(struct gathering *gathering)
+{
+    for (size_t i = 0; i < PARALLEL_MAX_WORKERS; i++)
+        groups_deinit(&gathering->by_worker[i]);
+}
+
+static struct error *gather_batch(void *context, size_t piece, size_t worker)
+{
+    struct gathering *gathering = context;
+    const struct batch *batch = gathering->trace->batches[gathering->kind].items[piece];
+    const int64_t *columns[FIELD_COUNT];
+    size_t width = 0;
+    FOR_EACH_BIT(field, gathering->fields)
+        columns[width++] = batch->columns[field];
+    const int64_t *values = batch->columns[gathering->grouping->measure];
+    struct groups *groups = &gathering->by_worker[worker];
+    groups->keys.width = width ? width : 1;
+    int64_t key[FIELD_COUNT] = {0};
+    for (size_t row = 0; row < batch->count; row++) {
+        for (size_t i = 0; i < width; i++)
+            key[i] = columns[i][row];
+        TRY(groups_add(groups, key, values[row]));
+    }
+    return NULL;
+}
+
+// Remembers labels, since demangling is slow and every rank repeats the same names.
+struct labeller {
+    struct names *names;
+    enum kernel_naming naming;
+    struct key_set keys;
+    ARRAY(name_id) labels;
+};
+
+static void labeller_deinit(struct labeller *labeller)
+{
+    key_set_deinit(&labeller->keys);
+    free(labeller->labels.items);
+}
+
+static struct error *label_of(struct labeller *labeller, struct label_key key, name_id *out)
+{
+    size_t number;
+    TRY(key_set_add(&labeller->keys, (int64_t[]){key.kind, key.name, key.detail}, &number));
+    if (number == labeller->labels.count) {
+        TRY(intern_label(labeller->names, key, labeller->naming, out));
+        TRY(ARRAY_PUSH(&labeller->labels, *out));
+    }
+    *out = labeller->labels.items[number];
+    return NULL;
+}
+
+static struct error *join_labelled(struct gathering *gathering, struct groups *raw,
+                                   struct labeller *labeller, struct groups *out)
+{
+    for (size_t number = 0; number < raw->list.count; number++) {
+        struct event event = {0};
+        const int64_t *part = key_set_key(&raw->keys, number);
+        FOR_EACH_BIT(field, gathering->fields)
+            event.values[field] = *part++;
+        enum event_kind kind = gathering->kind;
+        name_id label;
+        TRY(label_of(labeller,
+                     (struct label_key){kind, event.values[FIELD_NAME],
+                                        event.values[label_detail_field(kind)]},
+                     &label));
+        int64_t key[KEY_WIDTH] = {label, kind, event.values[FIELD_PROCESS]};
+        memcpy(&key[KEY_SHAPE], &event.values[FIELD_GRID_X], (KEY_WIDTH - KEY_SHAPE) * sizeof *key);
+        struct group *group;
+        TRY(groups_find(out, key, &group));
+        TRY(distribution_absorb(&group->distribution, &raw->list.items[number].distribution));
+    }
+    return NULL;
+}
+
+struct error *group_events(const struct trace *trace, const struct grouping *grouping,
+                           struct groups *out)
+{
+    out->keys.width = KEY_WIDTH;
+    CLEANUP(labeller_deinit)
+    struct labeller labeller = {trace->names, grouping->naming, .keys.width = 3};
+    FOR_EACH_BIT(kind, grouping->kinds) {
+        CLEANUP(gathering_deinit)
+        struct gathering gathering = {trace, grouping, kind,
+                                      key_fields(grouping) & event_schemas[kind].fields};
+        TRY(parallel_for(trace->batches[kind].count, gather_batch, &gathering));
+        for (size_t worker = 0; worker < PARALLEL_MAX_WORKERS; worker++)
+            TRY(join_labelled(&gathering, &gathering.by_worker[worker], &labeller, out));
+    }
+    return groups_measure(out);
+}
+
+struct ranking {
+    const struct groups *groups;
+    const struct names *names;
+};
+
+static int compare_groups(const void *left, const void *right, void *context)
+{
+    const struct ranking *ranking = context;
+    const struct groups *groups = ranking->groups;
+    size_t a = *(const size_t *)left, b = *(const size_t *)right;
+    int order =
+        COMPARE(groups->list.items[b].statistics.total, groups->list.items[a].statistics.total);
+    const int64_t *key_a = key_set_key(&groups->keys, a), *key_b = key_set_key(&groups->keys, b);
+    if (!order)
+        order = str_compare(names_text(ranking->names, (name_id)key_a[0]),
+                            names_text(ranking->names, (name_id)key_b[0]));
+    for (size_t i = 1; !order && i < groups->keys.width; i++)
+        order = COMPARE(key_a[i], key_b[i]);
+    return order;
+}
+
+struct error *groups_rank(const struct groups *groups, const struct names *names, size_t **out)
+{
+    size_t *order = calloc(groups->list.count + 1, sizeof *order);
+    if (!order)
+        return &error_no_memory;
+    for (size_t i = 0; i < groups->list.count; i++)
+        order[i] = i;
+    qsort_r(order, groups->list.count, sizeof *order, compare_groups,
+            &(struct ranking){groups, names});
+    *out = order;
+    return NULL;
+}

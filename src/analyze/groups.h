@@ -1,0 +1,50 @@
+// Values gathered under keys, and their statistics: the GROUP BY of the reports.
+#pragma once
+#include "trace/distribution.h"
+#include "trace/key_set.h"
+#include "trace/labels.h"
+
+// For sorting: negative, zero or positive.
+#define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
+
+struct group {
+    struct distribution distribution;
+    struct statistics statistics; // Set by groups_measure().
+};
+
+// Set `keys.width` and zero the rest. A group's place in `list` is its key's number.
+struct groups {
+    struct key_set keys;
+    ARRAY(struct group) list;
+};
+
+void groups_deinit(struct groups *groups);
+// Makes the group if it is new. The address holds until the next one is made.
+MUST_CHECK struct error *groups_find(struct groups *groups, const int64_t *key, struct group **out);
+MUST_CHECK struct error *groups_add(struct groups *groups, const int64_t *key, int64_t value);
+MUST_CHECK struct error *groups_measure(struct groups *groups);
+
+// The parts of the keys that group_events() makes.
+enum {
+    KEY_LABEL, // A name id: the events' name as printed.
+    KEY_KIND,
+    KEY_PROCESS, // 0 unless grouped by process.
+    KEY_SHAPE,   // Grid and block, x, y and z of each; 0 unless grouped by shape.
+    KEY_WIDTH = KEY_SHAPE + 6
+};
+
+struct grouping {
+    kind_set kinds;
+    enum field measure;
+    enum kernel_naming naming;
+    bool by_process;
+    bool by_shape;
+};
+
+void grouping_select(const struct grouping *grouping, struct selection *selection);
+// Groups events on all cores, and measures the groups. `out` is zeroed.
+MUST_CHECK struct error *group_events(const struct trace *trace, const struct grouping *grouping,
+                                      struct groups *out);
+// The groups' numbers by falling total. Keys begin with a label, whose text breaks ties. Free it.
+MUST_CHECK struct error *groups_rank(const struct groups *groups, const struct names *names,
+                                     size_t **out);

@@ -1,0 +1,125 @@
+#include "analyze/report.h"
+
+#include "base/parse.h"
+#include "base/spelling.h"
+
+#include <inttypes.h>
+
+static struct error *find_report(struct str name, const struct report **out)
+{
+    struct spelling spelling = {.typed = name};
+    for (const struct report *const *report = reports; *report; report++) {
+        if (str_is(name, (*report)->name) ||
+            ((*report)->old_name && str_is(name, (*report)->old_name))) {
+            *out = *report;
+            return NULL;
+        }
+        spelling_offer(&spelling, (*report)->name);
+    }
+    return spelling_error(&spelling, "report", "");
+}
+
+struct error *request_parse(struct str text, struct request *out)
+{
+    struct str part = STR("");
+    str_next_item(&text, ':', &part);
+    TRY(find_report(part, &out->report));
+    out->naming = NAMING_FULL;
+    while (str_next_item(&text, ':', &part)) {
+        int choice;
+        TRY(error_wrap(parse_choice(part, (const char *[]){"base", "mangled", NULL}, &choice),
+                       "the option of %s", out->report->name));
+        out->naming = choice == 0 ? NAMING_BASE : NAMING_MANGLED;
+    }
+    return NULL;
+}
+
+struct origin {
+    kind_set kinds;
+    const char *what;
+    const char *domain; // As in --trace.
+    const char *hint;
+};
+
+static const struct origin origins[] = {
+    {KIND(OPERATOR), "framework operators", NULL, "only PyTorch profiler traces have them"},
+    {KIND(NVTX_PUSHPOP), "NVTX push/pop ranges", "nvtx", "the job marked none during the capture"},
+    {KIND(NVTX_STARTEND), "NVTX start/end ranges", "nvtx",
+     "the job marked none during the capture"},
+    {RANGE_KINDS, "NVTX ranges", "nvtx", "the job marked none during the capture"},
+    {KIND(KERNEL), "CUDA kernels", "cuda", "none ran during the capture"},
+    {KIND(MEMCPY) | KIND(MEMSET), "GPU copies or memsets", "cuda", "none ran during the capture"},
+    {GPU_KINDS, "GPU work", "cuda", "none ran during the capture"},
+    {KIND(CUDA_CALL), "CUDA calls", "cuda", "none were made during the capture"},
+    {KIND(OS_CALL), "OS calls", "osrt", "none were recorded"},
+};
+
+static bool lists(struct str list, const char *word)
+{
+    for (struct str item; str_next_item(&list, ',', &item);)
+        if (str_is(item, word))
+            return true;
+    return false;
+}
+
+static const char *explain_absence(const struct trace *trace, const struct origin *origin,
+                                   struct table *table)
+{
+    struct str asked = trace_property(trace, "trace");
+    bool has_problems =
+        trace->warnings.count > 0 || trace_dropped(trace) > 0 || trace->losses[LOSS_CUT_BYTES];
+    if (origin->domain && asked.length > 0 && !lists(asked, origin->domain))
+        return table_format(table, "it was recorded with --trace=%s; add %s", asked.bytes,
+                            origin->domain);
+    if (origin->domain && has_problems)
+        return "the trace's warnings may say why";
+    return !origin->domain || asked.length > 0 ? origin->hint : "none were recorded";
+}
+
+static void explain_emptiness(const struct report *report, const struct trace *trace,
+                              struct table *table)
+{
+    for (const struct origin *origin = origins; origin < origins + COUNT_OF(origins); origin++) {
+        if (report->kinds & ~origin->kinds)
+            continue;
+        if (trace_event_count(trace, report->kinds) == 0)
+            table_note(table, table_format(table, "the trace has no %s: %s", origin->what,
+                                           explain_absence(trace, origin, table)));
+        else
+            table_note(table, table_format(table, "the filters leave no %s", origin->what));
+        return;
+    }
+}
+
+static void note_unended(const struct report *report, const struct trace *trace,
+                         struct table *table)
+{
+    static const struct {
+        kind_set ended;
+        enum event_kind open;
+        const char *what;
+    } unended[] = {
+        {RANGE_KINDS, EVENT_OPEN_RANGE, "ranges still open"},
+        {KIND(CUDA_CALL), EVENT_OPEN_CALL, "calls still open"},
+        {GPU_KINDS, EVENT_UNFINISHED_GPU, "GPU operations unfinished"},
+    };
+    for (size_t i = 0; i < COUNT_OF(unended); i++)
+        if (report->kinds & unended[i].ended && trace->event_counts[unended[i].open])
+            table_note(table, table_format(table,
+                                           "%s at the end of the capture are left out: %" PRIu64
+                                           " (`warpline info` lists them)",
+                                           unended[i].what, trace->event_counts[unended[i].open]));
+}
+
+struct error *report_build(const struct request *request, const struct trace *trace,
+                           struct table *table)
+{
+    const struct report *report = request->report;
+    table->name = report->name;
+    table->title = report->about;
+    TRY(error_wrap(report->build(request, trace, table), "%s", report->name));
+    if (table_row_count(table) == 0 && table->notes.count == 0)
+        explain_emptiness(report, trace, table);
+    note_unended(report, trace, table);
+    return table_check(table);
+}

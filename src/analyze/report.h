@@ -1,0 +1,34 @@
+// A report turns a trace into a table. It is data, and reports.c is its only registration.
+#pragma once
+#include "analyze/table.h"
+#include "trace/labels.h"
+
+struct request;
+
+struct report {
+    const char *name;
+    const char *old_name; // In nsys before 2023. May be NULL.
+    const char *about;
+    kind_set kinds; // The events that it is about: without any, it is empty.
+    bool is_default;
+    // Adds the columns that `build` reads. Readers decode only those.
+    void (*select)(const struct request *request, struct selection *selection);
+    struct error *(*build)(const struct request *request, const struct trace *trace,
+                           struct table *table);
+    const void *settings; // The report's own.
+};
+
+// A report as the user asked for it.
+struct request {
+    const struct report *report;
+    enum kernel_naming naming;
+    bool by_rank; // Keep each process's figures apart.
+};
+
+extern const struct report *const reports[]; // Ends in NULL.
+
+// Takes a name, old or new, perhaps with :base or :mangled. Sets `report` and `naming`.
+MUST_CHECK struct error *request_parse(struct str text, struct request *out);
+// `trace` was read with the report's selection, or more. An empty table has a note that says why.
+MUST_CHECK struct error *report_build(const struct request *request, const struct trace *trace,
+                                      struct table *table);

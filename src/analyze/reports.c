@@ -1,0 +1,38 @@
+#include "analyze/report.h"
+#include "analyze/reports/sum_by_name.h"
+
+#define SUM_BY_NAME(...)                                      \
+    .select = select_sum_by_name, .build = build_sum_by_name, \
+    .settings = &(const struct sum_by_name)                   \
+    {                                                         \
+        __VA_ARGS__                                           \
+    }
+
+const struct report *const reports[] = {
+    &(const struct report){"nvtx_sum", "nvtxsum", "Time by NVTX range", RANGE_KINDS,
+                           .is_default = true,
+                           SUM_BY_NAME("Instances", "Range", .shows_style = true)},
+    &(const struct report){"osrt_sum", "osrtsum", "CPU time by OS call", KIND(OS_CALL),
+                           .is_default = true, SUM_BY_NAME("Num Calls", "Name")},
+    &(const struct report){"cuda_api_sum", "cudaapisum", "CPU time by CUDA call", KIND(CUDA_CALL),
+                           .is_default = true, SUM_BY_NAME("Num Calls", "Name")},
+    &(const struct report){"cuda_gpu_kern_sum", "gpukernsum", "GPU time by kernel", KIND(KERNEL),
+                           .is_default = true, SUM_BY_NAME("Instances", "Name")},
+    &(const struct report){"cuda_gpu_mem_time_sum", "gpumemtimesum", "GPU time by kind of copy",
+                           KIND(MEMCPY) | KIND(MEMSET), .is_default = true,
+                           SUM_BY_NAME("Count", "Operation")},
+    &(const struct report){"cuda_gpu_mem_size_sum", "gpumemsizesum", "Bytes by kind of copy",
+                           KIND(MEMCPY) | KIND(MEMSET), .is_default = true,
+                           SUM_BY_NAME("Count", "Operation", .of_bytes = true)},
+    &(const struct report){"cuda_gpu_sum", "gpusum", "GPU time by kernel and kind of copy",
+                           KIND(KERNEL) | KIND(MEMCPY) | KIND(MEMSET),
+                           SUM_BY_NAME("Instances", "Operation", .shows_category = true)},
+    &(const struct report){"cuda_gpu_kern_gb_sum", "gpukerngbsum",
+                           "GPU time by kernel, grid and block", KIND(KERNEL),
+                           SUM_BY_NAME("Instances", "Name", .shows_shape = true)},
+    &(const struct report){"nvtx_pushpop_sum", "nvtxppsum", "Time by push/pop range",
+                           KIND(NVTX_PUSHPOP), SUM_BY_NAME("Instances", "Range")},
+    &(const struct report){"nvtx_startend_sum", "nvtxsesum", "Time by start/end range",
+                           KIND(NVTX_STARTEND), SUM_BY_NAME("Instances", "Range")},
+    NULL,
+};

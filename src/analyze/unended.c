@@ -1,0 +1,45 @@
+#include "analyze/unended.h"
+
+#include "analyze/groups.h"
+
+#include <stdlib.h>
+
+#define UNENDED_KINDS (KIND(OPEN_RANGE) | KIND(OPEN_CALL) | KIND(UNFINISHED_GPU))
+
+void unended_select(struct selection *selection)
+{
+    selection_add(selection, UNENDED_KINDS,
+                  LABEL_FIELDS | FIELDS(START, PROCESS, THREAD, ENDED_KIND));
+}
+
+static int compare_unended(const void *left, const void *right)
+{
+    const struct unended *a = left, *b = right;
+    int order = COMPARE(a->process, b->process);
+    order = order ? order : COMPARE(a->thread, b->thread);
+    return order ? order : COMPARE(a->start, b->start);
+}
+
+struct error *list_unended(const struct trace *trace, unended_list *out)
+{
+    FOR_EACH_BIT(kind, UNENDED_KINDS) {
+        FOR_EACH_EVENT(batch, row, trace, kind) {
+            struct label_key key = label_key_of(batch, row);
+            int64_t ended_kind = batch_value(batch, FIELD_ENDED_KIND, row);
+            if (kind == EVENT_UNFINISHED_GPU && ended_kind >= 0 && ended_kind <= EVENT_GRAPH)
+                key.kind = (enum event_kind)ended_kind;
+            struct unended item = {
+                .kind = kind,
+                .name = (name_id)key.name,
+                .process = batch_value(batch, FIELD_PROCESS, row),
+                .thread = batch_value(batch, FIELD_THREAD, row),
+                .start = batch_value(batch, FIELD_START, row),
+            };
+            TRY(intern_label(trace->names, key, NAMING_FULL, &item.label));
+            TRY(ARRAY_PUSH(out, item));
+        }
+    }
+    if (out->count > 0)
+        qsort(out->items, out->count, sizeof *out->items, compare_unended);
+    return NULL;
+}

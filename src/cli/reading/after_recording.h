@@ -1,0 +1,11 @@
+// What `profile --stats` and `--export` do with a finished recording. Neither repeats its warnings.
+#pragma once
+#include "base/error.h"
+
+#include <stdbool.h>
+
+// Prints the default reports on standard output, and flushes it.
+MUST_CHECK struct error *print_default_stats(const char *trace_path);
+bool export_type_exists(const char *type);
+// Writes x.sqlite for x.wpl, and says so. Type "wpl" has nothing to do.
+MUST_CHECK struct error *export_beside(const char *trace_path, const char *type, bool overwrite);

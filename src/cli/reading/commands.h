@@ -1,0 +1,7 @@
+// The commands that read traces.
+#pragma once
+#include "cli/command.h"
+
+extern const struct command stats_command;
+extern const struct command info_command;
+extern const struct command export_command;

@@ -1,0 +1,149 @@
+#include "base/file.h"
+#include "base/spelling.h"
+#include "cli/message.h"
+#include "cli/reading/after_recording.h"
+#include "cli/reading/commands.h"
+#include "cli/reading/input.h"
+#include "write/exporter.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <unistd.h>
+
+static struct error *find_exporter(const char *type, const struct exporter **out)
+{
+    struct spelling spelling = {.typed = str_from(type)};
+    CLEANUP(text_deinit) struct text types = {0};
+    for (const struct exporter *const *exporter = exporters; *exporter; exporter++) {
+        if (strcmp((*exporter)->type, type) == 0) {
+            *out = *exporter;
+            return NULL;
+        }
+        spelling_offer(&spelling, (*exporter)->type);
+        text_format(&types, "%s%s", types.length ? ", " : "", (*exporter)->type);
+    }
+    return spelling.nearest ? spelling_error(&spelling, "export type", "")
+                            : error_usage("unknown export type '%s'; the types are %s", type,
+                                          text_chars(&types));
+}
+
+// The type with the longest extension that `path` ends in; else nsys's default.
+static const char *type_implied_by(const char *path)
+{
+    const struct exporter *best = NULL;
+    for (const struct exporter *const *exporter = exporters; *exporter; exporter++)
+        if (str_ends_with(str_from(path), (*exporter)->extension) &&
+            (!best || strlen((*exporter)->extension) > strlen(best->extension)))
+            best = *exporter;
+    return best ? best->type : "sqlite";
+}
+
+static struct error *read_for_streaming(const void *input, struct trace *trace)
+{
+    return input_read(input, trace);
+}
+
+static struct error *convert(const struct input *input, const struct exporter *exporter,
+                             const struct output_file *file, const char *path)
+{
+    struct selection selection =
+        exporter->select ? (struct selection){0} : selection_of_everything();
+    if (exporter->select)
+        exporter->select(&selection);
+    CLEANUP(trace_deinit) struct trace trace = {0};
+    if (exporter->stream) {
+        TRY(trace_init(&trace, &selection));
+        return error_wrap(
+            exporter->stream((struct trace_input){read_for_streaming, input}, &trace, file),
+            "exporting to %s", path);
+    }
+    TRY(input_load(input, selection, &trace));
+    return error_wrap(exporter->write(&trace, file), "%s", path);
+}
+
+// Without a path, the output is named after the input.
+static struct error *export_to(const struct input *input, const struct exporter *exporter,
+                               const char *path, bool overwrite, bool is_quiet)
+{
+    CLEANUP(text_deinit) struct text beside = {0};
+    text_format(&beside, "%.*s%s", STR_ARGS(input_stem(input)), exporter->extension);
+    TRY(text_check(&beside));
+    path = path ? path : text_chars(&beside);
+    if (!overwrite && access(path, F_OK) == 0)
+        return hint_at_overwriting(error_system(EEXIST, "%s", path), path);
+    TRY(make_parent_folders(path));
+    CLEANUP(output_file_close) struct output_file file = {0};
+    TRY(output_file_open(&file, path));
+    TRY(convert(input, exporter, &file, path));
+    TRY(hint_at_overwriting(output_file_commit(&file, path, overwrite), path));
+    if (!is_quiet)
+        say("wrote %s", path);
+    return NULL;
+}
+
+bool export_type_exists(const char *type)
+{
+    const struct exporter *exporter;
+    struct error *err = find_exporter(type, &exporter);
+    bool exists = !err;
+    error_destroy(err);
+    return exists;
+}
+
+struct error *export_beside(const char *trace_path, const char *type, bool overwrite)
+{
+    const struct exporter *exporter;
+    TRY(find_exporter(type, &exporter));
+    if (exporter == &wpl_exporter)
+        return NULL;
+    return export_to(&(struct input){&trace_path, 1, .is_silent = true}, exporter, NULL, overwrite,
+                     false);
+}
+
+static struct error *export_traces(const struct arguments *arguments)
+{
+    const char *path = arguments_value(arguments, "output");
+    const char *type = arguments_value(arguments, "type");
+    if (path && !*path)
+        return error_usage("--output: it needs a file name");
+    const struct exporter *exporter;
+    TRY(error_wrap(find_exporter(type ? type : type_implied_by(path), &exporter), "--type"));
+    struct input input;
+    TRY(input_from_arguments(arguments, &input));
+    return export_to(&input, exporter, path, arguments_enabled(arguments, "force-overwrite"),
+                     arguments_enabled(arguments, "quiet"));
+}
+
+static int run_export(const struct arguments *arguments)
+{
+    return say_error(export_traces(arguments));
+}
+
+static void list_types(void)
+{
+    puts("\nTypes:");
+    for (const struct exporter *const *exporter = exporters; *exporter; exporter++)
+        printf("  %-10s %s\n", (*exporter)->type, (*exporter)->about);
+}
+
+static const struct flag export_flags[] = {
+    {"type", 't', VALUE_REQUIRED, "TYPE",
+     "The format; by default, the output's extension decides, or it is sqlite"},
+    {"output", 'o', VALUE_REQUIRED, "FILE", "The file to write; by default, named after the trace"},
+    {"force-overwrite", 'f', VALUE_BOOLEAN, NULL, "Replace the file if it exists"},
+    {"quiet", 'q', VALUE_BOOLEAN, NULL, "Do not say what was written"},
+    // nsys's, and without meaning here.
+    {"lazy", 'l', VALUE_BOOLEAN},
+    {"include-blobs", 0, VALUE_BOOLEAN},
+    {"include-json", 0, VALUE_BOOLEAN},
+    {0},
+};
+
+const struct command export_command = {
+    .name = "export",
+    .operands = "TRACE...",
+    .about = "Convert traces to another format",
+    .flags = {export_flags},
+    .run = run_export,
+    .print_more_help = list_types,
+};

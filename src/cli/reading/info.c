@@ -1,0 +1,38 @@
+#include "write/info.h"
+#include "cli/message.h"
+#include "cli/reading/commands.h"
+#include "cli/reading/input.h"
+
+static struct error *describe(const struct arguments *arguments)
+{
+    struct input input;
+    TRY(input_from_arguments(arguments, &input));
+    struct selection selection = {0};
+    unended_select(&selection);
+    CLEANUP(trace_deinit) struct trace trace = {0};
+    TRY(input_load(&input, selection, &trace));
+    CLEANUP(free_pointer) unended_list unended = {0};
+    TRY(list_unended(&trace, &unended));
+    CLEANUP(text_deinit) struct text text = {0};
+    (arguments_enabled(arguments, "json") ? write_info_json : write_info_text)(&trace, &unended,
+                                                                               &text);
+    return print_text(&text);
+}
+
+static int run_info(const struct arguments *arguments)
+{
+    return say_error(describe(arguments));
+}
+
+static const struct flag info_flags[] = {
+    {"json", 0, VALUE_NONE, NULL, "Print one JSON object"},
+    {0},
+};
+
+const struct command info_command = {
+    .name = "info",
+    .operands = "TRACE...",
+    .about = "Show what a trace is of, and what was lost",
+    .flags = {info_flags},
+    .run = run_info,
+};

@@ -1,0 +1,25 @@
+// The traces that a reading command was given.
+#pragma once
+#include "base/text.h"
+#include "cli/flags.h"
+#include "trace/trace.h"
+
+struct input {
+    const char *const *paths;
+    size_t path_count;
+    bool is_silent; // The caller deals with the trace's warnings.
+};
+
+MUST_CHECK struct error *input_from_arguments(const struct arguments *arguments, struct input *out);
+// Initialises `trace`, reads it, and says its warnings.
+MUST_CHECK struct error *input_load(const struct input *input, struct selection selection,
+                                    struct trace *trace);
+// Reads into a trace that is initialised already, and says its warnings.
+MUST_CHECK struct error *input_read(const struct input *input, struct trace *trace);
+// The first path without its extensions, to name outputs after.
+struct str input_stem(const struct input *input);
+
+// Puts a finished text on standard output.
+MUST_CHECK struct error *print_text(const struct text *text);
+// Adds the way out to the error of a file that exists.
+MUST_CHECK struct error *hint_at_overwriting(struct error *err, const char *path);

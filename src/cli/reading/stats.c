@@ -1,0 +1,147 @@
+#include "base/parse.h"
+#include "cli/message.h"
+#include "cli/reading/commands.h"
+#include "cli/reading/stats_output.h"
+
+// As in nsys, these flags repeat and take lists, and the Nth format and output go with the Nth
+// report. Returns the item at `place`, or the last one, or NULL bytes if there is none.
+static struct str list_item(const struct arguments *arguments, const char *flag, size_t place,
+                            size_t *count)
+{
+    struct str found = {0};
+    *count = 0;
+    for (size_t i = 0; i < arguments->flags.count; i++) {
+        if (strcmp(arguments->flags.items[i].flag->name, flag) != 0)
+            continue;
+        struct str list = str_from(arguments->flags.items[i].value);
+        if (list.length == 0 && (*count)++ <= place)
+            found = list;
+        for (struct str item; list.length > 0 && str_next_item(&list, ',', &item);)
+            if ((*count)++ <= place)
+                found = item;
+    }
+    return found;
+}
+
+static struct error *plan_reports(const struct arguments *arguments, struct stats_plan *plan)
+{
+    size_t count, formats, outputs;
+    list_item(arguments, "report", 0, &count);
+    if (count == 0)
+        return stats_plan_add_defaults(plan);
+    list_item(arguments, "format", 0, &formats);
+    list_item(arguments, "output", 0, &outputs);
+    size_t longest = formats > outputs ? formats : outputs;
+    // One report with several outputs goes to each. Otherwise a repeated name counts once.
+    for (size_t i = 0; i < count || (outputs > 1 && i < longest); i++) {
+        struct stats_order order = {.name = list_item(arguments, "report", i, &count)};
+        TRY(error_wrap(request_parse(order.name, &order.request), "--report"));
+        bool repeats = false;
+        for (size_t j = 0; longest <= 1 && j < plan->orders.count; j++)
+            repeats |= str_equal(plan->orders.items[j].name, order.name);
+        if (!repeats)
+            TRY(ARRAY_PUSH(&plan->orders, order));
+    }
+    return NULL;
+}
+
+static struct error *plan_destination(const struct arguments *arguments, const struct input *input,
+                                      size_t place, struct stats_order *order)
+{
+    size_t count;
+    struct str output = list_item(arguments, "output", place, &count);
+    if (str_starts_with(output, "@"))
+        return error_usage("--output: warpline runs no commands; pipe its standard output instead");
+    order->base = str_is(output, "-") ? STR("") : str_is(output, ".") ? input_stem(input) : output;
+    struct str format = list_item(arguments, "format", place, &count);
+    int choice = order->base.length ? FORMAT_CSV : FORMAT_COLUMN;
+    if (count > 0 && !str_is(format, "."))
+        TRY(error_wrap(parse_choice(format, table_format_names, &choice), "--format"));
+    order->format = (enum table_format)choice;
+    return NULL;
+}
+
+static struct error *parse_time_unit(const char *text, enum time_unit *out)
+{
+    static const char *const spellings[] = {
+        "ns",          "us",           "ms",           "s",       "nsec", "usec", "msec", "sec",
+        "nanoseconds", "microseconds", "milliseconds", "seconds", NULL,
+    };
+    int choice = 0;
+    if (text)
+        TRY(error_wrap(parse_choice(str_from(text), spellings, &choice), "--timeunit"));
+    *out = (enum time_unit)(choice % (TIME_S + 1));
+    return NULL;
+}
+
+static void list_reports(void)
+{
+    puts("\nReports (* by default; add :base or :mangled for other forms of kernel names):");
+    for (const struct report *const *report = reports; *report; report++)
+        printf("  %-22s %c %s\n", (*report)->name, (*report)->is_default ? '*' : ' ',
+               (*report)->about);
+}
+
+static struct error *print_stats(const struct arguments *arguments)
+{
+    if (arguments_value(arguments, "help-reports")) {
+        list_reports();
+        return NULL;
+    }
+    if (arguments_value(arguments, "help-formats")) {
+        for (const char *const *name = table_format_names; *name; name++)
+            puts(*name);
+        return NULL;
+    }
+    CLEANUP(stats_plan_deinit)
+    struct stats_plan plan = {
+        .overwrite = arguments_enabled(arguments, "force-overwrite"),
+        .is_quiet = arguments_enabled(arguments, "quiet"),
+    };
+    TRY(parse_time_unit(arguments_value(arguments, "timeunit"), &plan.time_unit));
+    TRY(plan_reports(arguments, &plan));
+    struct input input;
+    TRY(input_from_arguments(arguments, &input));
+    for (size_t i = 0; i < plan.orders.count; i++) {
+        plan.orders.items[i].request.by_rank = arguments_enabled(arguments, "by-rank");
+        TRY(plan_destination(arguments, &input, i, &plan.orders.items[i]));
+    }
+    if (arguments_value(arguments, "sqlite"))
+        say("--sqlite is ignored: no database is needed; `warpline export --type sqlite` writes "
+            "one");
+    if (arguments_value(arguments, "report-dir"))
+        say("--report-dir is ignored: warpline runs no report scripts");
+    return stats_plan_run(&plan, &input);
+}
+
+static int run_stats(const struct arguments *arguments)
+{
+    return say_error(print_stats(arguments));
+}
+
+static const struct flag stats_flags[] = {
+    {"report", 'r', VALUE_REQUIRED, "REPORT,...", "The reports to print; may be repeated"},
+    {"format", 'f', VALUE_REQUIRED, "FORMAT",
+     "column, table, csv, tsv, json, markdown, hdoc or htable"},
+    {"output", 'o', VALUE_REQUIRED, "BASE", "Write BASE_REPORT.csv; . names it after the trace"},
+    {"by-rank", 0, VALUE_BOOLEAN, NULL, "Keep each process's figures apart"},
+    {"timeunit", 0, VALUE_REQUIRED, "UNIT", "ns, us, ms or s"},
+    {"force-overwrite", 0, VALUE_BOOLEAN, NULL, "Replace files that exist"},
+    {"quiet", 'q', VALUE_BOOLEAN, NULL, "Do not say which files were written"},
+    {"help-reports", 0, VALUE_OPTIONAL},
+    {"help-formats", 0, VALUE_OPTIONAL},
+    // nsys's, and without meaning here.
+    {"force-export", 0, VALUE_BOOLEAN},
+    {"sqlite", 0, VALUE_REQUIRED},
+    {"report-dir", 0, VALUE_REQUIRED},
+    {0},
+};
+
+const struct command stats_command = {
+    .name = "stats",
+    .operands = "TRACE...",
+    .about = "Print summary tables",
+    .flags = {stats_flags},
+    .run = run_stats,
+    .print_more_help = list_reports,
+};

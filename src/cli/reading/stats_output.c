@@ -1,0 +1,132 @@
+#include "cli/reading/stats_output.h"
+
+#include "base/file.h"
+#include "base/output_file.h"
+#include "cli/message.h"
+#include "cli/reading/after_recording.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+void stats_plan_deinit(struct stats_plan *plan)
+{
+    free(plan->orders.items);
+}
+
+struct error *stats_plan_add_defaults(struct stats_plan *plan)
+{
+    plan->is_default = true;
+    for (const struct report *const *report = reports; *report; report++)
+        if ((*report)->is_default)
+            TRY(ARRAY_PUSH(&plan->orders,
+                           (struct stats_order){{*report}, str_from((*report)->name)}));
+    return NULL;
+}
+
+static struct error *write_to_descriptor(const struct table *table, struct table_style style,
+                                         int descriptor)
+{
+    int copy = dup(descriptor);
+    FILE *stream = copy < 0 ? NULL : fdopen(copy, "w");
+    if (!stream) {
+        struct error *err = error_system(errno, "cannot write");
+        close_descriptor(&copy);
+        return err;
+    }
+    struct error *err = table_write(table, style, stream);
+    if (style.format == FORMAT_JSON)
+        fputc('\n', stream);
+    bool failed = ferror(stream);
+    failed |= fclose(stream) != 0;
+    return failed && !err ? error_system(errno, "cannot write") : err;
+}
+
+static struct error *save_table(const struct stats_plan *plan, const struct stats_order *order,
+                                const struct table *table)
+{
+    CLEANUP(text_deinit) struct text name = {0};
+    text_format(&name, "%.*s", STR_ARGS(order->base));
+    struct str parts = order->name;
+    for (struct str part; str_next_item(&parts, ':', &part);)
+        text_format(&name, "_%.*s", STR_ARGS(part));
+    text_format(&name, ".%s", table_format_extension(order->format));
+    TRY(text_check(&name));
+    const char *path = text_chars(&name);
+    TRY(make_parent_folders(path));
+    CLEANUP(output_file_close) struct output_file file = {0};
+    TRY(output_file_open(&file, path));
+    TRY(error_wrap(write_to_descriptor(table, (struct table_style){order->format, plan->time_unit},
+                                       file.descriptor),
+                   "%s", path));
+    TRY(hint_at_overwriting(output_file_commit(&file, path, plan->overwrite), path));
+    if (!plan->is_quiet)
+        say("wrote %s", path);
+    return NULL;
+}
+
+// Standard output, which several tables may share.
+struct console {
+    bool is_json_object; // Every table on it is JSON, and there are several.
+    size_t printed;
+};
+
+static struct error *print_table(struct console *console, const struct stats_order *order,
+                                 enum time_unit time_unit, const struct table *table)
+{
+    if (console->is_json_object)
+        printf("%s\"%.*s\": ", console->printed ? ",\n" : "{\n", STR_ARGS(order->name));
+    else if (console->printed)
+        putchar('\n');
+    console->printed++;
+    TRY(table_write(table, (struct table_style){order->format, time_unit}, stdout));
+    if (order->format == FORMAT_JSON && !console->is_json_object)
+        putchar('\n');
+    return NULL;
+}
+
+static struct error *run_order(const struct stats_plan *plan, const struct stats_order *order,
+                               const struct trace *trace, struct console *console)
+{
+    // Few traces have OS calls, so their absence is not worth a line unless they were asked for.
+    if (plan->is_default && order->request.report->kinds == KIND(OS_CALL) &&
+        !trace->event_counts[EVENT_OS_CALL])
+        return NULL;
+    CLEANUP(table_deinit) struct table table = {0};
+    TRY(report_build(&order->request, trace, &table));
+    TRY(order->base.length ? save_table(plan, order, &table)
+                           : print_table(console, order, plan->time_unit, &table));
+    bool notes_were_shown = order->base.length == 0 && table_format_has_prose(order->format);
+    for (size_t i = 0; !notes_were_shown && i < table.notes.count; i++)
+        say("%s%s: %s", table.name, table_row_count(&table) || i ? "" : " is empty",
+            table.notes.items[i]);
+    return NULL;
+}
+
+struct error *stats_plan_run(const struct stats_plan *plan, const struct input *input)
+{
+    struct selection selection = {0};
+    size_t on_console = 0, json_on_console = 0;
+    for (size_t i = 0; i < plan->orders.count; i++) {
+        const struct stats_order *order = &plan->orders.items[i];
+        order->request.report->select(&order->request, &selection);
+        on_console += order->base.length == 0;
+        json_on_console += order->base.length == 0 && order->format == FORMAT_JSON;
+    }
+    CLEANUP(trace_deinit) struct trace trace = {0};
+    TRY(input_load(input, selection, &trace));
+    struct console console = {.is_json_object = on_console > 1 && json_on_console == on_console};
+    for (size_t i = 0; i < plan->orders.count; i++)
+        TRY(run_order(plan, &plan->orders.items[i], &trace, &console));
+    if (console.is_json_object)
+        puts("\n}");
+    return NULL;
+}
+
+struct error *print_default_stats(const char *trace_path)
+{
+    CLEANUP(stats_plan_deinit) struct stats_plan plan = {0};
+    TRY(stats_plan_add_defaults(&plan));
+    TRY(stats_plan_run(&plan, &(struct input){&trace_path, 1, .is_silent = true}));
+    return fflush(stdout) == 0 ? NULL : error_system(errno, "cannot write to standard output");
+}

@@ -1,0 +1,240 @@
+#include "trace/distribution.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    BUCKET_BITS = 7,
+    BUCKET_COUNT = (64 - BUCKET_BITS) << BUCKET_BITS,
+    RADIX_BITS = 11,
+};
+
+// Both ends are included.
+struct bounds {
+    int64_t low;
+    int64_t high;
+};
+
+double statistics_mean(const struct statistics *statistics)
+{
+    return statistics->count ? (double)statistics->total / (double)statistics->count : 0;
+}
+
+double statistics_deviation(const struct statistics *statistics)
+{
+    return statistics->count > 1 ? sqrt(statistics->squares / (double)(statistics->count - 1)) : 0;
+}
+
+void distribution_deinit(struct distribution *distribution)
+{
+    free(distribution->values.items);
+    free(distribution->buckets.items);
+    *distribution = (struct distribution){0};
+}
+
+static struct error *overflow(void)
+{
+    return error_new(
+        "a total does not fit in 64 bits: the trace's times or sizes are not plausible");
+}
+
+// Leaves the quantiles alone, unless `into` is empty.
+static struct error *combine(struct statistics *into, const struct statistics *more)
+{
+    if (into->count == 0 || more->count == 0) {
+        *into = into->count ? *into : *more;
+        return NULL;
+    }
+    double gap = statistics_mean(into) - statistics_mean(more);
+    double weight =
+        (double)into->count * (double)more->count / ((double)into->count + (double)more->count);
+    into->squares += more->squares + gap * gap * weight;
+    into->min = more->min < into->min ? more->min : into->min;
+    into->max = more->max > into->max ? more->max : into->max;
+    if (__builtin_add_overflow(into->count, more->count, &into->count) ||
+        __builtin_add_overflow(into->total, more->total, &into->total))
+        return overflow();
+    return NULL;
+}
+
+struct error *distribution_add_digest(struct distribution *distribution,
+                                      const struct statistics *digest)
+{
+    if (digest->count <= 0 || digest->min < 0 || digest->max < digest->min)
+        return error_new("a summary's figures contradict each other");
+    distribution->digest_count++;
+    return combine(&distribution->digested, digest);
+}
+
+struct error *distribution_absorb(struct distribution *into, struct distribution *from)
+{
+    if (into->values.count < from->values.count) {
+        __auto_type shorter = into->values;
+        into->values = from->values;
+        from->values = shorter;
+    }
+    TRY(ARRAY_APPEND(&into->values, from->values.items, from->values.count));
+    TRY(ARRAY_APPEND(&into->buckets, from->buckets.items, from->buckets.count));
+    TRY(combine(&into->digested, &from->digested));
+    into->digest_count += from->digest_count;
+    distribution_deinit(from);
+    return NULL;
+}
+
+static struct bounds bounds_of(const int64_t *values, size_t count)
+{
+    struct bounds bounds = {INT64_MAX, INT64_MIN};
+    for (size_t i = 0; i < count; i++) {
+        bounds.low = values[i] < bounds.low ? values[i] : bounds.low;
+        bounds.high = values[i] > bounds.high ? values[i] : bounds.high;
+    }
+    return bounds;
+}
+
+// The value at `rank` in sorted order. Each pass counts the values into slots and narrows the
+// bounds to one slot, so the time is linear whatever the data, and nothing is moved.
+static int64_t value_at_rank(const int64_t *values, size_t count, struct bounds bounds, size_t rank)
+{
+    int bits = count < 256 ? 6 : RADIX_BITS;
+    uint64_t low = (uint64_t)bounds.low;
+    for (uint64_t width = (uint64_t)bounds.high - low; width > 0;) {
+        int shift = 64 - __builtin_clzll(width) - bits;
+        shift = shift < 0 ? 0 : shift;
+        size_t slots[1 << RADIX_BITS];
+        memset(slots, 0, sizeof slots[0] << bits);
+        for (size_t i = 0; i < count; i++) {
+            uint64_t offset = (uint64_t)values[i] - low;
+            if (offset <= width)
+                slots[offset >> shift]++;
+        }
+        uint64_t slot = 0;
+        for (; rank >= slots[slot]; slot++)
+            rank -= slots[slot];
+        low += slot << shift;
+        width = ((uint64_t)1 << shift) - 1;
+    }
+    return (int64_t)low;
+}
+
+static double median_within(const int64_t *values, size_t count, struct bounds bounds)
+{
+    int64_t lower = value_at_rank(values, count, bounds, (count - 1) / 2);
+    if (count % 2)
+        return (double)lower;
+    size_t at_most = 0;
+    int64_t next = bounds.high;
+    for (size_t i = 0; i < count; i++) {
+        at_most += values[i] <= lower;
+        int64_t above = values[i] > lower ? values[i] : INT64_MAX;
+        next = above < next ? above : next;
+    }
+    return ((double)lower + (double)(at_most > count / 2 ? lower : next)) / 2;
+}
+
+double median_of(const int64_t *values, size_t count)
+{
+    return median_within(values, count, bounds_of(values, count));
+}
+
+static int64_t p99_rank(int64_t count)
+{
+    return count - count / 100 - 1;
+}
+
+static struct error *measure_values(const int64_t *values, size_t count, struct statistics *out)
+{
+    *out = (struct statistics){.count = (int64_t)count};
+    if (count == 0)
+        return NULL;
+    struct bounds bounds = bounds_of(values, count);
+    if (bounds.low < 0)
+        return error_new("a size or duration is negative");
+    out->min = bounds.low;
+    out->max = bounds.high;
+    for (size_t i = 0; i < count; i++)
+        if (__builtin_add_overflow(out->total, values[i], &out->total))
+            return overflow();
+    double mean = statistics_mean(out);
+    long double squares = 0;
+    for (size_t i = 0; i < count; i++)
+        squares += ((double)values[i] - mean) * ((double)values[i] - mean);
+    out->squares = (double)squares;
+    out->median = median_within(values, count, bounds);
+    out->p99 = value_at_rank(values, count, bounds, (size_t)p99_rank(out->count));
+    return NULL;
+}
+
+static int64_t bucket_of(int64_t value)
+{
+    int shift = 63 - __builtin_clzll((uint64_t)value | 1 << BUCKET_BITS) - BUCKET_BITS;
+    return ((int64_t)shift << BUCKET_BITS) + (value >> shift);
+}
+
+static struct bounds bucket_bounds(int64_t index)
+{
+    int shift = index < 2 << BUCKET_BITS ? 0 : (int)(index >> BUCKET_BITS) - 1;
+    int64_t low = (index - ((int64_t)shift << BUCKET_BITS)) << shift;
+    return (struct bounds){low, low + ((INT64_C(1) << shift) - 1)};
+}
+
+struct error *distribution_list_buckets(const struct distribution *distribution, bucket_list *out)
+{
+    uint64_t counts[BUCKET_COUNT] = {0};
+    for (size_t i = 0; i < distribution->values.count; i++)
+        counts[bucket_of(distribution->values.items[i])]++;
+    for (size_t i = 0; i < distribution->buckets.count; i++) {
+        struct bucket bucket = distribution->buckets.items[i];
+        if ((uint64_t)bucket.index < BUCKET_COUNT && bucket.count > 0)
+            counts[bucket.index] += (uint64_t)bucket.count;
+    }
+    for (int64_t index = 0; index < BUCKET_COUNT; index++)
+        if (counts[index])
+            TRY(ARRAY_PUSH(out, (struct bucket){index, (int64_t)counts[index]}));
+    return NULL;
+}
+
+static struct bounds bounds_at_rank(const bucket_list *buckets, const struct statistics *statistics,
+                                    int64_t rank)
+{
+    struct bounds bounds = {statistics->min, statistics->max};
+    if (rank == 0 || rank == statistics->count - 1)
+        return rank ? (struct bounds){bounds.high, bounds.high}
+                    : (struct bounds){bounds.low, bounds.low};
+    size_t at = 0;
+    for (uint64_t left = (uint64_t)rank;
+         at < buckets->count && left >= (uint64_t)buckets->items[at].count; at++)
+        left -= (uint64_t)buckets->items[at].count;
+    if (at < buckets->count) {
+        struct bounds bucket = bucket_bounds(buckets->items[at].index);
+        bounds.low = bucket.low > bounds.low ? bucket.low : bounds.low;
+        bounds.high = bucket.high < bounds.high ? bucket.high : bounds.high;
+    }
+    return bounds;
+}
+
+static struct error *estimate_quantiles(const struct distribution *distribution,
+                                        struct statistics *out)
+{
+    CLEANUP(free_pointer) bucket_list buckets = {0};
+    TRY(distribution_list_buckets(distribution, &buckets));
+    struct bounds lower = bounds_at_rank(&buckets, out, (out->count - 1) / 2);
+    struct bounds upper = bounds_at_rank(&buckets, out, out->count / 2);
+    double least = ((double)lower.low + (double)upper.low) / 2;
+    double most = ((double)lower.high + (double)upper.high) / 2;
+    // Kept to halves, as an exact median is, so that printing rounds neither figure.
+    out->median = floor(least + most) / 2;
+    out->median_error = most - out->median;
+    struct bounds tail = bounds_at_rank(&buckets, out, p99_rank(out->count));
+    out->p99 = tail.low + (tail.high - tail.low) / 2;
+    out->p99_error = tail.high - out->p99;
+    return NULL;
+}
+
+struct error *distribution_measure(const struct distribution *distribution, struct statistics *out)
+{
+    TRY(measure_values(distribution->values.items, distribution->values.count, out));
+    TRY(combine(out, &distribution->digested));
+    bool is_mixture = distribution->digest_count + (distribution->values.count > 0) > 1;
+    return is_mixture ? estimate_quantiles(distribution, out) : NULL;
+}

@@ -1,0 +1,147 @@
+#include "trace/labels.h"
+
+#include <ctype.h>
+#include <inttypes.h>
+#include <libiberty/demangle.h>
+#include <math.h>
+#include <setjmp.h>
+
+// The demangler's stack grows with its input, and its output can grow exponentially.
+enum {
+    MAX_MANGLED_LENGTH = 16 << 10,
+    MAX_DEMANGLED_LENGTH = 256 << 10
+};
+
+struct demangling {
+    struct text *out;
+    size_t limit;
+    jmp_buf too_long;
+};
+
+static void take_demangled_piece(const char *piece, size_t length, void *context)
+{
+    struct demangling *demangling = context;
+    // The callback form of the demangler allocates nothing, so leaving it leaks nothing.
+    if (demangling->out->failed || demangling->out->length + length > demangling->limit)
+        longjmp(demangling->too_long, 1);
+    text_append(demangling->out, (struct str){piece, length});
+}
+
+static bool demangle(struct demangling *demangling, const char *name)
+{
+    if (setjmp(demangling->too_long))
+        return false;
+    return cplus_demangle_v3_callback(name, DMGL_PARAMS | DMGL_ANSI | DMGL_NO_RECURSE_LIMIT,
+                                      take_demangled_piece, demangling);
+}
+
+void append_demangled(struct text *out, struct str name)
+{
+    size_t before = out->length;
+    if (str_starts_with(name, "_Z") && name.length <= MAX_MANGLED_LENGTH &&
+        !memchr(name.bytes, '\0', name.length)) {
+        char terminated[MAX_MANGLED_LENGTH + 1];
+        memcpy(terminated, name.bytes, name.length);
+        terminated[name.length] = '\0';
+        struct demangling demangling = {.out = out, .limit = before + MAX_DEMANGLED_LENGTH};
+        if (demangle(&demangling, terminated))
+            return;
+    }
+    out->length = before;
+    text_append(out, name);
+}
+
+// Where the bracketed group that ends just before `end` begins; `end` if there is none.
+static size_t before_group(struct str name, size_t end, char open, char close)
+{
+    if (end == 0 || name.bytes[end - 1] != close)
+        return end;
+    for (size_t at = end, depth = 0; at-- > 0;) {
+        depth += name.bytes[at] == close;
+        if (name.bytes[at] == open && --depth == 0)
+            return at;
+    }
+    return end;
+}
+
+struct str base_name(struct str name)
+{
+    size_t end = before_group(name, before_group(name, name.length, '(', ')'), '<', '>');
+    size_t start = end;
+    while (start > 0 && name.bytes[start - 1] != ':' && name.bytes[start - 1] != ' ')
+        start--;
+    return start < end ? (struct str){name.bytes + start, end - start} : name;
+}
+
+static void append_kernel_name(struct text *out, struct str name, enum kernel_naming naming)
+{
+    if (naming == NAMING_MANGLED) {
+        text_append(out, name);
+        return;
+    }
+    CLEANUP(text_deinit) struct text full = {0};
+    append_demangled(&full, name);
+    out->failed |= full.failed;
+    text_append(out, naming == NAMING_BASE ? base_name(text_str(&full)) : text_str(&full));
+}
+
+// nsys drops a final "_v" with exactly four digits, and no other suffix.
+static struct str without_api_version(struct str name)
+{
+    size_t digits = 0;
+    while (digits < name.length && isdigit((unsigned char)name.bytes[name.length - 1 - digits]))
+        digits++;
+    bool versioned = digits == 4 && str_ends_with((struct str){name.bytes, name.length - 4}, "_v");
+    return (struct str){name.bytes, name.length - (versioned ? 6 : 0)};
+}
+
+void append_label(struct text *out, const struct names *names, struct label_key key,
+                  enum kernel_naming naming)
+{
+    struct str name = names_text(names, (name_id)key.name);
+    if (key.kind == EVENT_KERNEL || key.kind == EVENT_UNFINISHED_GPU) {
+        append_kernel_name(out, name, naming);
+    } else if (key.kind == EVENT_MEMCPY) {
+        text_format(out, "[CUDA memcpy %s]", copy_kind_label(key.detail));
+    } else if (key.kind == EVENT_MEMSET) {
+        text_append(out, STR("[CUDA memset]"));
+    } else if (key.kind == EVENT_GRAPH) {
+        text_append(out, STR("[CUDA graph]"));
+    } else if (key.kind == EVENT_CUDA_CALL || key.kind == EVENT_OPEN_CALL) {
+        text_append(out, without_api_version(name));
+    } else if (event_schemas[key.kind].fields & FIELDS(DOMAIN)) {
+        text_append(out, names_text(names, (name_id)key.detail));
+        text_append_char(out, ':');
+        text_append(out, name);
+    } else {
+        text_append(out, name);
+    }
+}
+
+struct error *intern_label(struct names *names, struct label_key key, enum kernel_naming naming,
+                           name_id *out)
+{
+    CLEANUP(text_deinit) struct text label = {0};
+    append_label(&label, names, key, naming);
+    TRY(text_check(&label));
+    return names_intern(names, text_str(&label), out);
+}
+
+void append_process_label(struct text *out, const struct trace *trace, int64_t process)
+{
+    const struct process *found = trace_process(trace, process);
+    if (found->rank != NO_RANK)
+        text_format(out, "rank %" PRId64, found->rank);
+    else
+        text_format(out, "process %" PRId64, found->pid);
+}
+
+void append_duration(struct text *out, double ns)
+{
+    static const char *const units[] = {"ns", "us", "ms", "s"};
+    size_t unit = 0;
+    for (; unit + 1 < COUNT_OF(units) && fabs(ns) >= 999.5; unit++)
+        ns /= 1000;
+    int decimals = unit == 0 || fabs(ns) >= 99.95 ? 0 : fabs(ns) >= 9.995 ? 1 : 2;
+    text_format(out, "%.*f %s", decimals, ns, units[unit]);
+}

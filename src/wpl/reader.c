@@ -1,0 +1,240 @@
+#include "wpl/reader.h"
+
+#include "base/parallel.h"
+#include "wpl/codec.h"
+#include "wpl/format.h"
+#include "wpl/metadata.h"
+
+#include <stdlib.h>
+
+struct block {
+    struct block_header header;
+    size_t offset;
+};
+
+struct reading {
+    struct str bytes;
+    const struct mapped_file *file; // NULL if the bytes are not mapped.
+    struct trace *trace;
+    ARRAY(struct block) blocks;
+    bool is_complete;
+    name_translation names;
+    struct codec codecs[PARALLEL_MAX_WORKERS];
+};
+
+static void reading_deinit(struct reading *reading)
+{
+    free(reading->blocks.items);
+    free(reading->names.items);
+    for (size_t i = 0; i < COUNT_OF(reading->codecs); i++)
+        codec_deinit(&reading->codecs[i]);
+}
+
+bool wpl_is_signature(struct str head)
+{
+    return head.length > 0 && memcmp(head.bytes, WPL_MAGIC, head.length < 4 ? head.length : 4) == 0;
+}
+
+static struct error *check_file_header(struct str bytes)
+{
+    struct file_header header;
+    if (!wpl_is_signature(bytes))
+        return error_new("it is not a .wpl file");
+    if (bytes.length < sizeof header)
+        return error_new("it is cut off inside its header");
+    memcpy(&header, bytes.bytes, sizeof header);
+    if (memcmp(header.magic, WPL_MAGIC, sizeof header.magic) != 0)
+        return error_new("its signature is damaged, as by a copy that changed line endings; copy "
+                         "it again in binary mode");
+    if (header.version != WPL_VERSION)
+        return error_new("it is damaged, or from a later warpline: its format version is %u, and "
+                         "this one reads %d",
+                         header.version, WPL_VERSION);
+    return NULL;
+}
+
+static struct error *damaged_at(struct error *err, size_t offset)
+{
+    return error_wrap(err, "the file is damaged: block at byte %zu", offset);
+}
+
+static struct error *list_blocks(struct reading *reading)
+{
+    size_t at = sizeof(struct file_header);
+    while (!reading->is_complete && reading->bytes.length - at >= sizeof(struct block_header)) {
+        struct block block = {.offset = at};
+        memcpy(&block.header, reading->bytes.bytes + at, sizeof block.header);
+        if (block.header.header_checksum != block_header_checksum(&block.header))
+            return damaged_at(error_new("its header's checksum does not match"), at);
+        if (block.header.body_size > reading->bytes.length - at - sizeof block.header)
+            break;
+        TRY(ARRAY_PUSH(&reading->blocks, block));
+        reading->is_complete = block.header.type == BLOCK_END;
+        at += sizeof block.header + block.header.body_size;
+    }
+    size_t left = reading->bytes.length - at;
+    if (reading->is_complete)
+        return left ? trace_warn(reading->trace,
+                                 "%zu bytes follow the end of the trace, and were ignored", left)
+                    : NULL;
+    trace_count_loss(reading->trace, LOSS_CUT_BYTES, left);
+    return left ? NULL
+                : trace_warn(reading->trace,
+                             "the file is cut off between two blocks: events may be missing");
+}
+
+static struct error *open_body(const struct reading *reading, const struct block *block,
+                               struct cursor *body)
+{
+    *body = (struct cursor){
+        {reading->bytes.bytes + block->offset + sizeof block->header, block->header.body_size}};
+    if (wpl_checksum(body->rest.bytes, body->rest.length) != block->header.body_checksum)
+        return error_new("its checksum does not match");
+    return NULL;
+}
+
+static struct error *read_names(struct reading *reading, struct cursor plain, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        struct str text = take_bytes(&plain);
+        if (plain.overrun)
+            return error_new("it holds too few names");
+        name_id id;
+        TRY(names_intern(reading->trace->names, text, &id));
+        TRY(ARRAY_PUSH(&reading->names, id));
+    }
+    return NULL;
+}
+
+static struct error *read_description(struct reading *reading, const struct block *block)
+{
+    struct cursor body;
+    TRY(open_body(reading, block, &body));
+    enum block_type type = block->header.type;
+    if (type != BLOCK_NAMES && type != (reading->is_complete ? BLOCK_END : BLOCK_METADATA))
+        return NULL;
+    struct str plain;
+    TRY(take_packed(&reading->codecs[0], &body, WPL_MAX_UNPACKED_SIZE, &plain));
+    return type == BLOCK_NAMES ? read_names(reading, (struct cursor){plain}, block->header.count)
+                               : metadata_decode(plain, &reading->names, reading->trace);
+}
+
+static bool all_below(const int64_t *values, size_t count, uint64_t limit)
+{
+    bool beyond = false;
+    for (size_t row = 0; values && row < count; row++)
+        beyond |= (uint64_t)values[row] >= limit;
+    return !beyond;
+}
+
+// Nothing after the reader checks an id or a time again.
+static struct error *check_and_translate(const struct reading *reading,
+                                         const struct block_header *header, struct batch *batch)
+{
+    FOR_EACH_BIT(field, batch->fields & NAME_FIELDS) {
+        int64_t *column = batch->columns[field];
+        if (!all_below(column, batch->count, reading->names.count))
+            return error_new("an event refers to a name that the file lacks");
+        for (size_t row = 0; row < batch->count; row++)
+            column[row] = reading->names.items[column[row]];
+    }
+    if (!all_below(batch->columns[FIELD_PROCESS], batch->count, reading->trace->processes.count))
+        return error_new("an event refers to a process that the file lacks");
+    if (!all_below(batch->columns[FIELD_DURATION], batch->count, INT64_MAX))
+        return error_new("an event has a negative duration");
+    for (size_t row = 0; batch->columns[FIELD_START] && row < batch->count; row++) {
+        int64_t start = batch->columns[FIELD_START][row];
+        if (start < header->start ||
+            (__int128)start + batch_value(batch, FIELD_DURATION, row) > header->end)
+            return error_new("an event lies outside the block's time span");
+    }
+    return NULL;
+}
+
+static struct error *decode_columns(struct codec *codec, struct cursor body, struct batch *batch)
+{
+    field_set missing = batch->fields;
+    while (body.rest.length > 0) {
+        uint64_t field = (uint64_t)take_number(&body);
+        struct str encoded = take_bytes(&body);
+        if (body.overrun)
+            return error_new("a column is incomplete");
+        if (field >= FIELD_COUNT || !(missing & FIELD_BIT(field)))
+            continue;
+        TRY(error_wrap(column_decode(codec, encoded, batch->count, batch->columns[field]),
+                       "column %s", field_names[field]));
+        missing &= ~FIELD_BIT(field);
+    }
+    FOR_EACH_BIT(field, missing)
+        memset(batch->columns[field], 0, batch->count * sizeof(int64_t));
+    return NULL;
+}
+
+// Leaves `*out` NULL where the block's events are only counted.
+static struct error *decode_events(struct reading *reading, const struct block *block,
+                                   struct codec *codec, struct batch **out)
+{
+    const struct block_header *header = &block->header;
+    struct trace *trace = reading->trace;
+    struct cursor body;
+    TRY(open_body(reading, block, &body));
+    if (header->kind >= EVENT_KIND_COUNT) {
+        trace_count_loss(trace, LOSS_UNKNOWN_KIND, header->count);
+        return NULL;
+    }
+    if (header->start <= header->end)
+        trace_widen_span(trace, header->start, header->end);
+    if (!trace->selection.fields[header->kind]) {
+        trace_count_events(trace, header->kind, header->count);
+        return NULL;
+    }
+    TRY(batch_create(header->kind, trace->selection.fields[header->kind], header->count, out));
+    (*out)->count = header->count;
+    TRY(decode_columns(codec, body, *out));
+    return check_and_translate(reading, header, *out);
+}
+
+static struct error *read_events(void *context, size_t piece, size_t worker)
+{
+    enum {
+        LEAST_WORTH_RELEASING = 64 << 10
+    };
+    struct reading *reading = context;
+    const struct block *block = &reading->blocks.items[piece];
+    if (block->header.type != BLOCK_EVENTS)
+        return NULL;
+    struct batch *batch = NULL;
+    struct error *err = decode_events(reading, block, &reading->codecs[worker], &batch);
+    if (err) {
+        batch_destroy(batch);
+        return damaged_at(err, block->offset);
+    }
+    if (reading->file && block->header.body_size >= LEAST_WORTH_RELEASING)
+        mapped_file_release(reading->file, block->offset, block->header.body_size);
+    return batch ? trace_add_batch(reading->trace, batch) : NULL;
+}
+
+static struct error *read_blocks(struct str bytes, const struct mapped_file *file,
+                                 struct trace *trace)
+{
+    CLEANUP(reading_deinit) struct reading reading = {.bytes = bytes, .file = file, .trace = trace};
+    TRY(check_file_header(bytes));
+    TRY(list_blocks(&reading));
+    TRY(ARRAY_PUSH(&reading.names, 0));
+    for (size_t i = 0; i < reading.blocks.count; i++) {
+        const struct block *block = &reading.blocks.items[i];
+        if (block->header.type != BLOCK_EVENTS)
+            TRY(damaged_at(read_description(&reading, block), block->offset));
+    }
+    return parallel_for(reading.blocks.count, read_events, &reading);
+}
+
+struct error *wpl_read(const struct mapped_file *file, struct trace *trace)
+{
+    return read_blocks((struct str){(const char *)file->bytes, file->size}, file, trace);
+}
+
+struct error *wpl_read_bytes(struct str bytes, struct trace *trace)
+{
+    return read_blocks(bytes, NULL, trace);
+}

@@ -1,0 +1,219 @@
+#include "wpl/writer.h"
+
+#include "base/file.h"
+#include "base/parallel.h"
+#include "wpl/codec.h"
+#include "wpl/format.h"
+#include "wpl/metadata.h"
+
+#include <stdlib.h>
+
+enum {
+    NAMES_PER_BLOCK_BYTES = 1 << 20
+};
+
+#define SEQUENCE_FIELDS FIELDS(START, CORRELATION, GRAPH_NODE)
+
+// What one thread needs to make a block.
+struct encoder {
+    struct encoder *next_idle;
+    struct codec codec;
+    struct text plain;
+    struct text block;
+};
+
+struct wpl_writer {
+    int descriptor;
+    struct trace *trace;
+    // Guards the file and the members below. It is taken before the trace's lock.
+    pthread_mutex_t lock;
+    struct encoder *idle;
+    struct encoder own; // For names and metadata.
+    size_t names_written;
+    struct metadata_progress progress;
+};
+
+static void encoder_deinit(struct encoder *encoder)
+{
+    codec_deinit(&encoder->codec);
+    text_deinit(&encoder->plain);
+    text_deinit(&encoder->block);
+}
+
+static void begin_block(struct text *block)
+{
+    static const struct block_header room;
+    text_clear(block);
+    text_append(block, (struct str){(const char *)&room, sizeof room});
+}
+
+static struct error *seal_block(struct text *block, struct block_header header)
+{
+    TRY(text_check(block));
+    header.body_size = (uint32_t)(block->length - sizeof header);
+    header.body_checksum = wpl_checksum(block->bytes + sizeof header, header.body_size);
+    header.header_checksum = block_header_checksum(&header);
+    memcpy(block->bytes, &header, sizeof header);
+    return NULL;
+}
+
+static struct error *write_packed_block(struct wpl_writer *writer, enum block_type type,
+                                        size_t count, const struct text *plain)
+{
+    TRY(text_check(plain));
+    if (plain->length > WPL_MAX_UNPACKED_SIZE)
+        return error_new("a name or the metadata is larger than %d MiB",
+                         WPL_MAX_UNPACKED_SIZE >> 20);
+    struct text *block = &writer->own.block;
+    begin_block(block);
+    TRY(put_packed(&writer->own.codec, block, text_str(plain)));
+    TRY(seal_block(block, (struct block_header){.type = type, .count = (uint32_t)count}));
+    return write_all(writer->descriptor, block->bytes, block->length);
+}
+
+static struct error *write_new_names(struct wpl_writer *writer)
+{
+    const struct names *names = writer->trace->names;
+    struct text *plain = &writer->own.plain;
+    for (size_t total = names_count(names); writer->names_written < total;) {
+        size_t first = writer->names_written;
+        text_clear(plain);
+        while (writer->names_written < total && plain->length < NAMES_PER_BLOCK_BYTES)
+            put_bytes(plain, names_text(names, (name_id)writer->names_written++));
+        TRY(write_packed_block(writer, BLOCK_NAMES, writer->names_written - first, plain));
+    }
+    return NULL;
+}
+
+static struct error *write_events_locked(struct wpl_writer *writer, const struct text *block)
+{
+    // The records are taken first, so that every name in them is among those written next.
+    CLEANUP(text_deinit) struct text records = {0};
+    metadata_encode_news(writer->trace, &writer->progress, &records);
+    TRY(write_new_names(writer));
+    if (records.length > 0 || records.failed)
+        TRY(write_packed_block(writer, BLOCK_METADATA, 0, &records));
+    return write_all(writer->descriptor, block->bytes, block->length);
+}
+
+static struct block_header describe_batch(const struct batch *batch)
+{
+    struct block_header header = {BLOCK_EVENTS, batch->kind, (uint32_t)batch->count, INT64_MAX,
+                                  INT64_MIN};
+    for (size_t row = 0; batch->columns[FIELD_START] && row < batch->count; row++) {
+        int64_t start = batch->columns[FIELD_START][row];
+        int64_t end = start + batch_value(batch, FIELD_DURATION, row);
+        header.start = start < header.start ? start : header.start;
+        header.end = end > header.end ? end : header.end;
+    }
+    return header;
+}
+
+static bool is_all_zero(const int64_t *values, size_t count)
+{
+    return values[0] == 0 && memcmp(values, values + 1, (count - 1) * sizeof *values) == 0;
+}
+
+static struct error *encode_batch(struct encoder *encoder, const struct batch *batch)
+{
+    begin_block(&encoder->block);
+    FOR_EACH_BIT(field, batch->fields) {
+        if (is_all_zero(batch->columns[field], batch->count))
+            continue;
+        text_clear(&encoder->plain);
+        TRY(column_encode(&encoder->codec, batch->columns[field], batch->count,
+                          SEQUENCE_FIELDS & FIELD_BIT(field), &encoder->plain));
+        put_number(&encoder->block, (int64_t)field);
+        put_bytes(&encoder->block, text_str(&encoder->plain));
+    }
+    return seal_block(&encoder->block, describe_batch(batch));
+}
+
+static struct error *take_batch(void *context, const struct batch *batch)
+{
+    struct wpl_writer *writer = context;
+    if (batch->count == 0)
+        return NULL;
+    pthread_mutex_lock(&writer->lock);
+    struct encoder *encoder = writer->idle;
+    writer->idle = encoder ? encoder->next_idle : NULL;
+    pthread_mutex_unlock(&writer->lock);
+    if (!encoder && !(encoder = calloc(1, sizeof *encoder)))
+        return &error_no_memory;
+
+    struct error *err = encode_batch(encoder, batch);
+
+    pthread_mutex_lock(&writer->lock);
+    if (!err)
+        err = write_events_locked(writer, &encoder->block);
+    encoder->next_idle = writer->idle;
+    writer->idle = encoder;
+    pthread_mutex_unlock(&writer->lock);
+    return err;
+}
+
+struct error *wpl_writer_create(int descriptor, struct trace *trace, struct wpl_writer **out)
+{
+    struct file_header header = {.version = WPL_VERSION};
+    memcpy(header.magic, WPL_MAGIC, sizeof header.magic);
+    TRY(write_all(descriptor, &header, sizeof header));
+    struct wpl_writer *writer = malloc(sizeof *writer);
+    if (!writer)
+        return &error_no_memory;
+    *writer = (struct wpl_writer){.descriptor = descriptor,
+                                  .trace = trace,
+                                  .lock = PTHREAD_MUTEX_INITIALIZER,
+                                  .names_written = 1};
+    trace->sink = (struct batch_sink){take_batch, writer};
+    *out = writer;
+    return NULL;
+}
+
+struct error *wpl_writer_finish(struct wpl_writer *writer)
+{
+    writer->trace->sink = (struct batch_sink){0};
+    CLEANUP(text_deinit) struct text records = {0};
+    metadata_encode_all(writer->trace, &records);
+    TRY(write_new_names(writer));
+    return write_packed_block(writer, BLOCK_END, 0, &records);
+}
+
+void wpl_writer_destroy(struct wpl_writer *writer)
+{
+    if (!writer)
+        return;
+    while (writer->idle) {
+        struct encoder *encoder = writer->idle;
+        writer->idle = encoder->next_idle;
+        encoder_deinit(encoder);
+        free(encoder);
+    }
+    encoder_deinit(&writer->own);
+    pthread_mutex_destroy(&writer->lock);
+    free(writer);
+}
+
+static struct error *write_held_batch(void *context, size_t piece, size_t worker)
+{
+    (void)worker;
+    struct wpl_writer *writer = context;
+    size_t kind = 0;
+    for (; piece >= writer->trace->batches[kind].count; kind++)
+        piece -= writer->trace->batches[kind].count;
+    return take_batch(writer, writer->trace->batches[kind].items[piece]);
+}
+
+struct error *wpl_write(int descriptor, struct trace *trace)
+{
+    struct wpl_writer *writer;
+    TRY(wpl_writer_create(descriptor, trace, &writer));
+    size_t batches = 0;
+    for (size_t kind = 0; kind < EVENT_KIND_COUNT; kind++)
+        batches += trace->batches[kind].count;
+    struct error *err = parallel_for(batches, write_held_batch, writer);
+    if (!err)
+        err = wpl_writer_finish(writer);
+    trace->sink = (struct batch_sink){0};
+    wpl_writer_destroy(writer);
+    return err;
+}

@@ -1,0 +1,1 @@
+warpline_layer(write warpline_wpl warpline_analyze)

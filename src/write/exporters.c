@@ -1,0 +1,6 @@
+#include "write/exporter.h"
+
+const struct exporter *const exporters[] = {
+    &wpl_exporter,
+    NULL,
+};

@@ -1,0 +1,18 @@
+// Builds indented JSON. Set `out` and zero the rest. `key` is NULL inside an array and at the top.
+#pragma once
+#include "base/text.h"
+
+struct json {
+    struct text *out;
+    int depth;
+    bool has_items; // The innermost open object or array does.
+};
+
+void json_open(struct json *json, const char *key, char bracket);
+void json_close(struct json *json, char bracket); // The last one also ends the line.
+void json_text(struct json *json, const char *key, struct str value);
+void json_integer(struct json *json, const char *key, int64_t value);
+void json_real(struct json *json, const char *key, double value, int decimals);
+void json_literal(struct json *json, const char *key, const char *literal); // null, true or false.
+// The integer, or null.
+void json_optional(struct json *json, const char *key, bool is_known, int64_t value);

@@ -1,0 +1,114 @@
+#include "base/text.h"
+#include "make_trace.h"
+
+#include <stdlib.h>
+
+struct line {
+    struct str pairs;
+    struct trace *trace;
+    struct error *err;
+};
+
+static struct str value_of(const struct line *line, const char *key)
+{
+    struct str pairs = line->pairs;
+    size_t length = strlen(key);
+    for (struct str pair; str_next_item(&pairs, ' ', &pair);)
+        if (str_starts_with(pair, key) && pair.length > length && pair.bytes[length] == '=')
+            return (struct str){pair.bytes + length + 1, pair.length - length - 1};
+    return STR("");
+}
+
+static int64_t number(const struct line *line, const char *key, int64_t otherwise)
+{
+    struct str value = value_of(line, key);
+    return value.length ? strtoll(value.bytes, NULL, 10) : otherwise;
+}
+
+static name_id name(struct line *line, const char *key)
+{
+    struct str value = value_of(line, key);
+    CLEANUP(text_deinit) struct text text = {0};
+    for (size_t at = 0; at < value.length; at++) {
+        char byte = value.bytes[at];
+        if (byte == '%' && at + 2 < value.length) {
+            byte = (char)strtol((char[]){value.bytes[at + 1], value.bytes[at + 2], 0}, NULL, 16);
+            at += 2;
+        }
+        text_append_char(&text, byte);
+    }
+    name_id id = 0;
+    if (!line->err)
+        line->err = names_intern(line->trace->names, text_str(&text), &id);
+    return id;
+}
+
+static struct str text(struct line *line, const char *key)
+{
+    return names_text(line->trace->names, name(line, key));
+}
+
+static struct error *add_event(struct line *line, enum event_kind kind, struct collector *collector)
+{
+    int64_t index;
+    if (line->trace->processes.count == 0)
+        TRY(trace_add_process(line->trace, (struct process){.pid = 1, .rank = NO_RANK}, &index));
+    struct event event = {0};
+    FOR_EACH_BIT(field, event_schemas[kind].fields)
+        event.values[field] = NAME_FIELDS & FIELD_BIT(field) ? name(line, field_names[field])
+                                                             : number(line, field_names[field], 0);
+    return collector_add(collector, kind, &event);
+}
+
+static struct error *add_line(struct str word, struct line *line, struct collector *collector)
+{
+    struct trace *trace = line->trace;
+    int64_t index;
+    for (enum event_kind kind = 0; kind < EVENT_KIND_COUNT; kind++)
+        if (str_is(word, event_schemas[kind].name))
+            return add_event(line, kind, collector);
+    if (str_is(word, "process"))
+        return trace_add_process(trace,
+                                 (struct process){number(line, "pid", 1),
+                                                  number(line, "parent_pid", 0),
+                                                  number(line, "rank", NO_RANK), name(line, "host"),
+                                                  name(line, "name"), name(line, "command")},
+                                 &index);
+    if (str_is(word, "thread"))
+        return trace_add_thread(trace, (struct thread){number(line, "process", 0),
+                                                       number(line, "id", 0), name(line, "name")});
+    if (str_is(word, "device"))
+        return trace_add_device(trace,
+                                (struct device){number(line, "process", 0), number(line, "id", 0),
+                                                name(line, "name"), name(line, "uuid"),
+                                                number(line, "memory_bytes", 0),
+                                                number(line, "multiprocessors", 0)});
+    if (str_is(word, "property"))
+        return trace_set_property(trace, text(line, "key").bytes, text(line, "value"));
+    if (str_is(word, "warning"))
+        return trace_warn(trace, "%s", text(line, "text").bytes);
+    if (str_is(word, "flush"))
+        return collector_flush(collector);
+    if (str_is(word, "loss"))
+        trace_count_loss(trace, (enum loss)number(line, "id", 0),
+                         (uint64_t)number(line, "count", 1));
+    else if (str_is(word, "origin"))
+        trace->origin_wall_ns = number(line, "ns", 0);
+    else
+        return error_new("unknown word '%.*s'", STR_ARGS(word));
+    return NULL;
+}
+
+struct error *add_described(FILE *description, struct collector *collector)
+{
+    CLEANUP(free_pointer) char *bytes = NULL;
+    for (size_t capacity = 0; getline(&bytes, &capacity, description) >= 0;) {
+        struct line line = {{bytes, strcspn(bytes, "\n")}, collector->trace};
+        struct str word;
+        if (line.pairs.length > 0 && str_next_item(&line.pairs, ' ', &word)) {
+            TRY(add_line(word, &line, collector));
+            TRY(line.err);
+        }
+    }
+    return NULL;
+}
