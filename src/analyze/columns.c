@@ -1,6 +1,6 @@
 #include "analyze/columns.h"
 
-#include "analyze/groups.h"
+#include "analyze/order.h"
 
 void add_statistics_columns(struct table *table, const char *prefix, enum unit unit)
 {

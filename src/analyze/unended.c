@@ -1,10 +1,9 @@
 #include "analyze/unended.h"
 
-#include "analyze/groups.h"
+#include "analyze/order.h"
+#include "trace/labels.h"
 
 #include <stdlib.h>
-
-#define UNENDED_KINDS (KIND(OPEN_RANGE) | KIND(OPEN_CALL) | KIND(UNFINISHED_GPU))
 
 void unended_select(struct selection *selection)
 {
@@ -39,7 +38,6 @@ struct error *list_unended(const struct trace *trace, unended_list *out)
             TRY(ARRAY_PUSH(out, item));
         }
     }
-    if (out->count > 0)
-        qsort(out->items, out->count, sizeof *out->items, compare_unended);
+    SORT(out, compare_unended);
     return NULL;
 }

@@ -127,6 +127,17 @@ struct error *intern_label(struct names *names, struct label_key key, enum kerne
     return names_intern(names, text_str(&label), out);
 }
 
+struct str without_serial_number(struct str name)
+{
+    size_t digits = name.length;
+    while (digits > 0 && isdigit((unsigned char)name.bytes[digits - 1]))
+        digits--;
+    size_t end = digits;
+    while (end > 0 && name.bytes[end - 1] && strchr("#_-=: ", name.bytes[end - 1]))
+        end--;
+    return digits < name.length && end > 0 ? (struct str){name.bytes, end} : name;
+}
+
 void append_process_label(struct text *out, const struct trace *trace, int64_t process)
 {
     const struct process *found = trace_process(trace, process);

@@ -40,6 +40,9 @@ void append_label(struct text *out, const struct names *names, struct label_key 
 // Interns the label, so that two ids are equal exactly when the events print alike.
 MUST_CHECK struct error *intern_label(struct names *names, struct label_key key,
                                       enum kernel_naming naming, name_id *out);
+// "ProfilerStep#12" and "batch 7" without their numbers, so that their like can be counted
+// together.
+struct str without_serial_number(struct str name);
 // "rank 3", or "process 1234" where it has none.
 void append_process_label(struct text *out, const struct trace *trace, int64_t process);
 // Three digits and a unit, for sentences: "1.25 ms".

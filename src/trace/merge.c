@@ -4,40 +4,50 @@
 
 // How one trace's numbers read in another.
 struct translation {
-    name_id *names;
+    const struct names *from;
+    struct names *into;
+    name_id *ids; // 0 until a name is first needed: one that nothing uses is not copied.
     int64_t first_process;
     int64_t shift;
+    struct error *err;
 };
 
+static name_id translate(struct translation *to, name_id id)
+{
+    if (id && !to->ids[id] && !to->err)
+        to->err = names_intern(to->into, names_text(to->from, id), &to->ids[id]);
+    return to->ids[id];
+}
+
 static struct error *absorb_processes(struct trace *job, const struct trace *part,
-                                      const struct translation *to)
+                                      struct translation *to)
 {
     for (size_t i = 0; i < part->processes.count; i++) {
         struct process process = part->processes.items[i];
-        process.host = to->names[process.host];
-        process.name = to->names[process.name];
-        process.command = to->names[process.command];
+        process.host = translate(to, process.host);
+        process.name = translate(to, process.name);
+        process.command = translate(to, process.command);
         int64_t index;
         TRY(trace_add_process(job, process, &index));
     }
     for (size_t i = 0; i < part->threads.count; i++) {
         struct thread thread = part->threads.items[i];
         thread.process += to->first_process;
-        thread.name = to->names[thread.name];
+        thread.name = translate(to, thread.name);
         TRY(trace_add_thread(job, thread));
     }
     for (size_t i = 0; i < part->devices.count; i++) {
         struct device device = part->devices.items[i];
         device.process += to->first_process;
-        device.name = to->names[device.name];
-        device.uuid = to->names[device.uuid];
+        device.name = translate(to, device.name);
+        device.uuid = translate(to, device.uuid);
         TRY(trace_add_device(job, device));
     }
     for (size_t i = 0; i < part->categories.count; i++) {
         struct category category = part->categories.items[i];
         category.process += to->first_process;
-        category.domain = to->names[category.domain];
-        category.name = to->names[category.name];
+        category.domain = translate(to, category.domain);
+        category.name = translate(to, category.name);
         TRY(trace_add_category(job, category));
     }
     return NULL;
@@ -66,7 +76,7 @@ static void add_to_column(struct batch *batch, enum field field, int64_t amount)
 }
 
 static struct error *absorb_events(struct trace *job, struct trace *part, enum event_kind kind,
-                                   const struct translation *to)
+                                   struct translation *to)
 {
     uint64_t only_counted = part->event_counts[kind];
     for (size_t i = 0; i < part->batches[kind].count; i++) {
@@ -74,7 +84,7 @@ static struct error *absorb_events(struct trace *job, struct trace *part, enum e
         part->batches[kind].items[i] = NULL;
         FOR_EACH_BIT(field, batch->fields & NAME_FIELDS)
             for (size_t row = 0; row < batch->count; row++)
-                batch->columns[field][row] = to->names[batch->columns[field][row]];
+                batch->columns[field][row] = translate(to, (name_id)batch->columns[field][row]);
         add_to_column(batch, FIELD_PROCESS, to->first_process);
         add_to_column(batch, FIELD_START, to->shift);
         only_counted -= batch->count;
@@ -82,19 +92,16 @@ static struct error *absorb_events(struct trace *job, struct trace *part, enum e
     }
     part->batches[kind].count = 0;
     trace_count_events(job, kind, only_counted);
+    job->summarised[kind] += part->summarised[kind];
     return NULL;
 }
 
 struct error *trace_absorb(struct trace *job, struct trace *part)
 {
-    size_t name_count = names_count(part->names);
-    CLEANUP(free_pointer) name_id *names = calloc(name_count, sizeof *names);
-    if (!names)
+    CLEANUP(free_pointer) name_id *ids = calloc(names_count(part->names), sizeof *ids);
+    if (!ids)
         return &error_no_memory;
-    for (name_id id = 1; id < name_count; id++)
-        TRY(names_intern(job->names, names_text(part->names, id), &names[id]));
-
-    struct translation to = {.names = names, .first_process = (int64_t)job->processes.count};
+    struct translation to = {part->names, job->names, ids, (int64_t)job->processes.count};
     bool too_far = job->origin_wall_ns && part->origin_wall_ns &&
                    __builtin_sub_overflow(part->origin_wall_ns, job->origin_wall_ns, &to.shift);
     if (part->start <= part->end) {
@@ -104,9 +111,11 @@ struct error *trace_absorb(struct trace *job, struct trace *part)
             return error_new("its clock is centuries from those of the other traces");
         trace_widen_span(job, start, end);
     }
-    TRY(absorb_processes(job, part, &to));
     TRY(absorb_remarks(job, part));
-    for (enum event_kind kind = 0; kind < EVENT_KIND_COUNT; kind++)
-        TRY(absorb_events(job, part, kind, &to));
-    return NULL;
+    struct error *err = absorb_processes(job, part, &to);
+    for (enum event_kind kind = 0; !err && kind < EVENT_KIND_COUNT; kind++)
+        err = absorb_events(job, part, kind, &to);
+    if (err)
+        error_destroy(to.err);
+    return err ? err : to.err;
 }

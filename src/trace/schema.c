@@ -14,6 +14,7 @@ static_assert(FIELD_COUNT < 64, "a field_set has a bit for each field, and FIELD
      FIELDS(REGISTERS, STATIC_SHARED, DYNAMIC_SHARED))
 #define NVTX (ON_THREAD | FIELDS(DOMAIN, CATEGORY, COLOR) | FIELDS(PAYLOAD_TYPE, VALUE))
 #define CALL (ON_THREAD | FIELDS(CORRELATION, API, SYMBOL))
+#define FIGURES(count) ((FIELD_BIT(count) - 1) << FIELD_FIGURE_1)
 
 const struct event_schema event_schemas[EVENT_KIND_COUNT] = {
     [EVENT_KERNEL] = {"kernel", ON_GPU | LAUNCH_SHAPE | FIELDS(NAME, GRAPH_NODE) |
@@ -33,6 +34,15 @@ const struct event_schema event_schemas[EVENT_KIND_COUNT] = {
                               (ON_GPU & ~FIELDS(DURATION)) | FIELDS(NAME, ENDED_KIND)},
     [EVENT_OS_CALL] = {"os_call", ON_THREAD | FIELDS(RESULT)},
     [EVENT_OPERATOR] = {"operator", ON_THREAD},
+    [EVENT_COUNTER] = {"counter",
+                       FIELDS(START, PROCESS, NAME, DEVICE) | FIELDS(PAYLOAD_TYPE, VALUE)},
+    [EVENT_SUMMARY_TALLY] = {"summary_tally", FIELDS(PROCESS, NAME, ENDED_KIND, VALUE) |
+                                                  FIELDS(SYMBOL) | FIGURES(7)},
+    [EVENT_SUMMARY_DEVICE] = {"summary_device", SPAN | FIELDS(DEVICE) | FIGURES(4)},
+    [EVENT_SUMMARY_STEP] = {"summary_step", ON_THREAD | FIGURES(2)},
+    [EVENT_SUMMARY_COLLECTIVE] = {"summary_collective",
+                                  SPAN | FIELDS(COLLECTIVE, BYTES, GROUP_SIZE)},
+    [EVENT_SUMMARY_FINDING] = {"summary_finding", SPAN | FIELDS(DEVICE, NAME, SYMBOL) | FIGURES(3)},
 };
 
 const char *const field_names[FIELD_COUNT] = {
@@ -74,6 +84,13 @@ const char *const field_names[FIELD_COUNT] = {
     [FIELD_ENDED_KIND] = "ended_kind",
     [FIELD_COLLECTIVE] = "collective",
     [FIELD_GROUP_SIZE] = "group_size",
+    [FIELD_FIGURE_1] = "figure_1",
+    [FIELD_FIGURE_2] = "figure_2",
+    [FIELD_FIGURE_3] = "figure_3",
+    [FIELD_FIGURE_4] = "figure_4",
+    [FIELD_FIGURE_5] = "figure_5",
+    [FIELD_FIGURE_6] = "figure_6",
+    [FIELD_FIGURE_7] = "figure_7",
 };
 
 const char *copy_kind_label(int64_t kind)
@@ -104,4 +121,27 @@ const char *memory_kind_label(int64_t kind)
         "Array",   "Managed",  "Device Static", "Managed Static",
     };
     return labels[(uint64_t)kind < COUNT_OF(labels) ? kind : MEMORY_UNKNOWN];
+}
+
+double payload_value(int64_t type, int64_t bits)
+{
+    union {
+        int64_t bits;
+        double wide;
+        float narrow;
+    } payload = {bits};
+    switch (type) {
+    case PAYLOAD_UINT64:
+        return (double)(uint64_t)bits;
+    case PAYLOAD_DOUBLE:
+        return payload.wide;
+    case PAYLOAD_UINT32:
+        return (uint32_t)bits;
+    case PAYLOAD_INT32:
+        return (int32_t)bits;
+    case PAYLOAD_FLOAT:
+        return payload.narrow;
+    default:
+        return (double)bits;
+    }
 }

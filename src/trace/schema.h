@@ -20,6 +20,15 @@ enum event_kind {
     EVENT_UNFINISHED_GPU,
     EVENT_OS_CALL,
     EVENT_OPERATOR, // A framework's operator, such as aten::mm.
+    // One sample of a quantity, which holds until the next. Its name ends in its unit, as in
+    // "Power (W)"; its device is NO_DEVICE unless it is a GPU's; its value is a payload.
+    EVENT_COUNTER,
+    // Not events, but the rows of a summary, which stand for events that are no longer at hand.
+    EVENT_SUMMARY_TALLY,
+    EVENT_SUMMARY_DEVICE,
+    EVENT_SUMMARY_STEP,
+    EVENT_SUMMARY_COLLECTIVE,
+    EVENT_SUMMARY_FINDING,
     EVENT_KIND_COUNT
 };
 
@@ -64,6 +73,14 @@ enum field {
     // A communication kernel has these two and FIELD_BYTES, where the source gives them.
     FIELD_COLLECTIVE, // A name id: the operation as the source spells it, such as "allreduce".
     FIELD_GROUP_SIZE, // The number of ranks that take part.
+    // The figures of a summary's rows. docs/format.md says what each kind keeps in them.
+    FIELD_FIGURE_1,
+    FIELD_FIGURE_2,
+    FIELD_FIGURE_3,
+    FIELD_FIGURE_4,
+    FIELD_FIGURE_5,
+    FIELD_FIGURE_6,
+    FIELD_FIGURE_7,
     FIELD_COUNT
 };
 
@@ -110,6 +127,13 @@ enum payload_type {
     PAYLOAD_FLOAT,
 };
 
+// A payload as a number. One without a type is a signed integer.
+double payload_value(int64_t type, int64_t bits);
+
+enum {
+    NO_DEVICE = -1
+};
+
 typedef uint64_t field_set;
 #define FIELD_BIT(field) ((field_set)1 << (field))
 // FIELDS(START, NAME) is the set of FIELD_START and FIELD_NAME. It takes up to four.
@@ -138,7 +162,11 @@ typedef uint64_t kind_set;
 #define KIND(name) ((kind_set)1 << EVENT_##name)
 #define GPU_KINDS (KIND(KERNEL) | KIND(MEMCPY) | KIND(MEMSET) | KIND(GRAPH))
 #define RANGE_KINDS (KIND(NVTX_PUSHPOP) | KIND(NVTX_STARTEND))
-#define RECORDED_KINDS (KIND(KIND_COUNT) - 1)
+#define UNENDED_KINDS (KIND(OPEN_RANGE) | KIND(OPEN_CALL) | KIND(UNFINISHED_GPU))
+#define SUMMARY_KINDS                                                                             \
+    (KIND(SUMMARY_TALLY) | KIND(SUMMARY_DEVICE) | KIND(SUMMARY_STEP) | KIND(SUMMARY_COLLECTIVE) | \
+     KIND(SUMMARY_FINDING))
+#define RECORDED_KINDS ((KIND(KIND_COUNT) - 1) & ~SUMMARY_KINDS)
 
 // nsys's words for these values, such as "Host-to-Device" and "Pageable".
 const char *copy_kind_label(int64_t kind);

@@ -30,13 +30,20 @@ struct error *trace_init(struct trace *trace, const struct selection *selection)
     return names_create(&trace->names);
 }
 
-void trace_deinit(struct trace *trace)
+void trace_drop_events(struct trace *trace, kind_set kinds)
 {
-    for (size_t kind = 0; kind < EVENT_KIND_COUNT; kind++) {
+    FOR_EACH_BIT(kind, kinds) {
         for (size_t i = 0; i < trace->batches[kind].count; i++)
             batch_destroy(trace->batches[kind].items[i]);
-        free(trace->batches[kind].items);
+        trace->batches[kind].count = 0;
     }
+}
+
+void trace_deinit(struct trace *trace)
+{
+    trace_drop_events(trace, RECORDED_KINDS | SUMMARY_KINDS);
+    for (size_t kind = 0; kind < EVENT_KIND_COUNT; kind++)
+        free(trace->batches[kind].items);
     names_destroy(trace->names);
     free(trace->processes.items);
     free(trace->threads.items);
@@ -202,4 +209,9 @@ int64_t trace_duration(const struct trace *trace)
     if (trace->start > trace->end)
         return 0;
     return __builtin_sub_overflow(trace->end, trace->start, &duration) ? INT64_MAX : duration;
+}
+
+bool trace_has_summary(const struct trace *trace)
+{
+    return trace_event_count(trace, SUMMARY_KINDS) > 0;
 }

@@ -76,7 +76,8 @@ struct trace {
     struct batch_sink sink;
     struct names *names;
     ARRAY(struct batch *) batches[EVENT_KIND_COUNT];
-    uint64_t event_counts[EVENT_KIND_COUNT];
+    uint64_t event_counts[EVENT_KIND_COUNT]; // As read: a filter does not lower them.
+    uint64_t summarised[EVENT_KIND_COUNT];   // Of those, the ones that only a summary tells of.
 
     int64_t origin_wall_ns; // The Unix time of time 0; 0 if unknown.
     int64_t start;          // The span of the capture. Empty while start > end.
@@ -115,7 +116,9 @@ MUST_CHECK PRINTF_LIKE(2) struct error *trace_warn(struct trace *trace, const ch
 struct str trace_property(const struct trace *trace, const char *key); // Empty if unset.
 uint64_t trace_dropped(const struct trace *trace);
 uint64_t trace_event_count(const struct trace *trace, kind_set kinds);
-int64_t trace_duration(const struct trace *trace); // Of the span; 0 if that is empty.
+bool trace_has_summary(const struct trace *trace);
+void trace_drop_events(struct trace *trace, kind_set kinds); // They stay counted.
+int64_t trace_duration(const struct trace *trace);           // Of the span; 0 if that is empty.
 // The process at `index`. One that the trace lacks reads as blank.
 const struct process *trace_process(const struct trace *trace, int64_t index);
 // These two give NULL and the empty text where the trace does not say.

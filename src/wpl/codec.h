@@ -2,7 +2,7 @@
 // thread at a time. A zeroed one is ready.
 #pragma once
 #include "base/array.h"
-#include "wpl/bytes.h"
+#include "trace/bytes.h"
 
 #include <zstd.h>
 

@@ -13,6 +13,7 @@ enum record_type {
     RECORD_PROPERTY,
     RECORD_WARNING,
     RECORD_LOSS,
+    RECORD_SUMMARISED,
 };
 
 enum {
@@ -72,6 +73,9 @@ void metadata_encode_all(struct trace *trace, struct text *out)
     for (int loss = 0; loss < LOSS_COUNT; loss++)
         if (trace->losses[loss])
             PUT_RECORD(out, RECORD_LOSS, loss, (int64_t)trace->losses[loss]);
+    for (int kind = 0; kind < EVENT_KIND_COUNT; kind++)
+        if (trace->summarised[kind])
+            PUT_RECORD(out, RECORD_SUMMARISED, kind, (int64_t)trace->summarised[kind]);
 }
 
 struct record {
@@ -139,6 +143,12 @@ static struct error *apply_record(struct record *record)
                 trace, "%" PRId64 " things were lost in a way that only a later warpline knows",
                 numbers[1]);
         trace_count_loss(trace, (enum loss)numbers[0], (uint64_t)numbers[1]);
+        return NULL;
+    case RECORD_SUMMARISED:
+        if ((uint64_t)numbers[0] < EVENT_KIND_COUNT) {
+            trace->summarised[numbers[0]] += (uint64_t)numbers[1];
+            trace_count_events(trace, (enum event_kind)numbers[0], (uint64_t)numbers[1]);
+        }
         return NULL;
     default:
         return NULL;

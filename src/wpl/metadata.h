@@ -1,7 +1,7 @@
 // All that a trace holds besides names and events, as records of numbers.
 #pragma once
+#include "trace/bytes.h"
 #include "trace/trace.h"
-#include "wpl/bytes.h"
 
 // How much of a trace's metadata has been written. Zeroed, it stands for none.
 struct metadata_progress {

@@ -1,4 +1,4 @@
-#include "wpl/bytes.h"
+#include "trace/bytes.h"
 
 void put_number(struct text *out, int64_t value)
 {

@@ -1,4 +1,4 @@
-// Variable-length integers, and the one bounds-checked cursor through which bodies are read.
+// Variable-length integers, and the one bounds-checked cursor through which they are read.
 #pragma once
 #include "base/text.h"
 
