@@ -16,3 +16,6 @@ struct reader {
 extern const struct reader *const readers[];
 
 extern const struct reader wpl_reader;
+extern const struct reader nsys_sqlite_reader;
+extern const struct reader nsys_report_reader;
+extern const struct reader chrome_reader;

@@ -2,5 +2,8 @@
 
 const struct reader *const readers[] = {
     &wpl_reader,
+    &nsys_sqlite_reader,
+    &chrome_reader,
+    &nsys_report_reader,
     NULL,
 };

@@ -1,0 +1,212 @@
+#include "read/chrome/event.h"
+
+#include "read/chrome/kineto.h"
+
+#define TIME_LIMIT (INT64_C(1) << 62)
+
+enum member {
+    MEMBER_PHASE,
+    MEMBER_CATEGORY,
+    MEMBER_NAME,
+    MEMBER_PID,
+    MEMBER_TID,
+    MEMBER_TIME,
+    MEMBER_DURATION,
+    MEMBER_ARGS,
+    MEMBER_ID,
+    MEMBER_OTHER,
+};
+
+static enum member member_named(struct str key)
+{
+    switch (key.length) {
+    case 2:
+        return str_is(key, "ph")   ? MEMBER_PHASE
+               : str_is(key, "ts") ? MEMBER_TIME
+               : str_is(key, "id") ? MEMBER_ID
+                                   : MEMBER_OTHER;
+    case 3:
+        return str_is(key, "cat")   ? MEMBER_CATEGORY
+               : str_is(key, "pid") ? MEMBER_PID
+               : str_is(key, "tid") ? MEMBER_TID
+               : str_is(key, "dur") ? MEMBER_DURATION
+               : str_is(key, "id2") ? MEMBER_ID
+                                    : MEMBER_OTHER;
+    default:
+        return str_is(key, "name") ? MEMBER_NAME : str_is(key, "args") ? MEMBER_ARGS : MEMBER_OTHER;
+    }
+}
+
+struct error *intern_value(struct event_parser *parser, struct json_value value, name_id *out)
+{
+    struct str text = json_unescaped(value, &parser->scratch);
+    TRY(text_check(&parser->scratch));
+    name_id *recent = &parser->recent_names[str_hash(text) % NAME_CACHE_SIZE];
+    if (!str_equal(names_text(parser->trace->names, *recent), text))
+        TRY(names_intern(parser->trace->names, text, recent));
+    *out = *recent;
+    return NULL;
+}
+
+// Replaces a string that has escapes with its plain text, which the trace's names then hold.
+static struct error *unescape(struct event_parser *parser, struct json_value *value)
+{
+    if (value->type != JSON_ESCAPED)
+        return NULL;
+    name_id name;
+    TRY(intern_value(parser, *value, &name));
+    *value = (struct json_value){JSON_STRING, names_text(parser->trace->names, name)};
+    return NULL;
+}
+
+static struct error *read_place(struct event_parser *parser, struct json_value value,
+                                struct place *out)
+{
+    if (json_number(value, 0, &out->id) || value.type == JSON_ABSENT)
+        return NULL;
+    TRY(unescape(parser, &value));
+    if (str_starts_with(value.text, "stream ")) {
+        size_t skipped = strlen("stream ");
+        struct str number = {value.text.bytes + skipped, value.text.length - skipped};
+        if (json_number((struct json_value){JSON_BARE, number}, 0, &out->id))
+            return NULL;
+    }
+    // Above every id that Linux gives, and still a positive int32.
+    out->id = (int64_t)(str_hash(value.text) >> 34 | 1U << 30);
+    return intern_value(parser, value, &out->label);
+}
+
+static struct error *read_metadata(struct event_parser *parser, const struct json_value *members,
+                                   struct chrome_event *event)
+{
+    struct str what = members[MEMBER_NAME].text;
+    if (!str_is(what, "process_name") && !str_is(what, "thread_name"))
+        return NULL;
+    event->role = what.bytes[0] == 'p' ? ROLE_PROCESS_NAME : ROLE_THREAD_NAME;
+    struct json_items args = json_items_of(members[MEMBER_ARGS]);
+    for (struct json_value key, value; json_next_member(&args, &key, &value);)
+        if (str_is(json_unescaped(key, &parser->scratch), "name"))
+            TRY(intern_value(parser, value, &event->name));
+    return NULL;
+}
+
+static enum role role_of_phase(char phase)
+{
+    switch (phase) {
+    case 'X':
+    case 'i':
+    case 'I':
+    case 'n':
+    case 'R':
+        return ROLE_WHOLE;
+    case 'B':
+        return ROLE_BEGIN;
+    case 'E':
+        return ROLE_END;
+    case 'b':
+    case 'S':
+        return ROLE_ASYNC_BEGIN;
+    case 'e':
+    case 'F':
+        return ROLE_ASYNC_END;
+    default:
+        return ROLE_NONE;
+    }
+}
+
+static bool read_times(const struct json_value *members, bool lasts, struct chrome_event *event)
+{
+    return json_number(members[MEMBER_TIME], 3, &event->start) &&
+           (!lasts || (json_number(members[MEMBER_DURATION], 3, &event->duration) &&
+                       event->duration >= 0 && event->start + event->duration < TIME_LIMIT));
+}
+
+static struct error *read_details(struct event_parser *parser, const struct json_value *members,
+                                  struct json *json, struct chrome_event *event,
+                                  struct chrome_events *out)
+{
+    field_set wanted = parser->trace->selection.fields[event->kind] &
+                       ~(FIELDS(START, DURATION, NAME) | FIELDS(PROCESS, THREAD));
+    if (!wanted || !((kind_set)1 << event->kind & (GPU_KINDS | KIND(CUDA_CALL))))
+        return NULL;
+    struct event fields = {.values = {[FIELD_DEVICE] = event->process.label ? 0 : event->process.id,
+                                      [FIELD_STREAM] = event->thread.id}};
+    const char *fault_at = NULL;
+    TRY(kineto_describe(parser, event->kind, members[MEMBER_CATEGORY].text,
+                        members[MEMBER_NAME].text, members[MEMBER_ARGS], &fields, &fault_at));
+    if (fault_at) {
+        json->at = fault_at;
+        json->fault = JSON_INVALID;
+    }
+    event->first_detail = out->details.count;
+    FOR_EACH_BIT(field, wanted)
+        if (fields.values[field])
+            TRY(ARRAY_PUSH(&out->details, (struct detail){field, fields.values[field]}));
+    event->detail_count = out->details.count - event->first_detail;
+    return NULL;
+}
+
+static struct error *read_timed(struct event_parser *parser, struct json_value *members, char phase,
+                                struct chrome_event *event)
+{
+    TRY(unescape(parser, &members[MEMBER_CATEGORY]));
+    struct str category = members[MEMBER_CATEGORY].text, name = members[MEMBER_NAME].text;
+    enum category_use use = kineto_classify(category, name, &event->kind);
+    bool is_async = event->role == ROLE_ASYNC_BEGIN || event->role == ROLE_ASYNC_END;
+    bool is_instant = event->role == ROLE_WHOLE && phase != 'X';
+    if (is_async || is_instant || use != CATEGORY_KEPT)
+        event->kind = is_async     ? EVENT_NVTX_STARTEND
+                      : is_instant ? EVENT_NVTX_MARK
+                                   : EVENT_NVTX_PUSHPOP;
+    if (event->role == ROLE_WHOLE && (use == CATEGORY_BOOKKEEPING || use == CATEGORY_LEFT_OUT))
+        event->role = use == CATEGORY_LEFT_OUT ? ROLE_LEFT_OUT : ROLE_NONE;
+    else if (!read_times(members, phase == 'X', event))
+        event->role = ROLE_BAD_TIME;
+    if (use == CATEGORY_FOREIGN || use == CATEGORY_LEFT_OUT)
+        TRY(intern_value(parser, members[MEMBER_CATEGORY], &event->domain));
+    if (is_async) {
+        TRY(unescape(parser, &members[MEMBER_ID]));
+        event->async_key = (str_hash(members[MEMBER_ID].text) * 31 + str_hash(category)) * 31;
+    }
+    bool is_named = event->role == ROLE_WHOLE
+                        ? parser->trace->selection.fields[event->kind] & FIELDS(NAME)
+                        : event->role == ROLE_BEGIN || event->role == ROLE_ASYNC_BEGIN;
+    return is_named ? intern_value(parser, members[MEMBER_NAME], &event->name) : NULL;
+}
+
+struct error *parse_event(struct event_parser *parser, struct json *json, int depth,
+                          struct chrome_events *out)
+{
+    struct json_value members[MEMBER_OTHER + 1];
+    for (size_t i = 0; i < COUNT_OF(members); i++)
+        members[i] = (struct json_value){JSON_ABSENT, STR("")};
+    if (!json_take(json, '{'))
+        return NULL;
+    struct json_value key;
+    for (bool is_first = true; json_next_item(json, '}', is_first) && json_key(json, &key);
+         is_first = false) {
+        struct str text =
+            key.type == JSON_STRING ? key.text : json_unescaped(key, &parser->scratch);
+        if (!json_value(json, depth + 1, &members[member_named(text)]))
+            break;
+    }
+    if (json->fault)
+        return NULL;
+
+    TRY(unescape(parser, &members[MEMBER_PHASE]));
+    char phase =
+        members[MEMBER_PHASE].text.length == 1 ? members[MEMBER_PHASE].text.bytes[0] : '\0';
+    struct chrome_event event = {.role = role_of_phase(phase)};
+    if (event.role == ROLE_NONE && phase != 'M')
+        return NULL;
+    TRY(unescape(parser, &members[MEMBER_NAME]));
+    TRY(phase == 'M' ? read_metadata(parser, members, &event)
+                     : read_timed(parser, members, phase, &event));
+    if (event.role == ROLE_NONE)
+        return NULL;
+    TRY(read_place(parser, members[MEMBER_PID], &event.process));
+    TRY(read_place(parser, members[MEMBER_TID], &event.thread));
+    if (event.role == ROLE_WHOLE)
+        TRY(read_details(parser, members, json, &event, out));
+    return json->fault ? NULL : ARRAY_PUSH(&out->list, event);
+}

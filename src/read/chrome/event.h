@@ -1,0 +1,64 @@
+// Reads one element of a Chrome trace's event list, by itself: what depends on other events is the
+// builder's. Each thread has its own parser: set `trace` and zero the rest.
+#pragma once
+#include "read/chrome/json.h"
+#include "trace/trace.h"
+
+enum role {
+    ROLE_NONE,     // Says nothing that a trace keeps, like a flow arrow.
+    ROLE_LEFT_OUT, // A span of a category that no report uses. `domain` names it.
+    ROLE_BAD_TIME,
+    ROLE_WHOLE,
+    ROLE_BEGIN, // With ROLE_END, on a thread's stack.
+    ROLE_END,
+    ROLE_ASYNC_BEGIN, // With ROLE_ASYNC_END, matched by `async_key`.
+    ROLE_ASYNC_END,
+    ROLE_PROCESS_NAME,
+    ROLE_THREAD_NAME,
+};
+
+// A pid or a tid. One given as a word keeps it as its label, and gets a number made from it.
+struct place {
+    int64_t id;
+    name_id label;
+};
+
+struct chrome_event {
+    enum role role;
+    enum event_kind kind;
+    name_id name;
+    name_id domain;
+    int64_t start; // Nanoseconds on the file's clock.
+    int64_t duration;
+    struct place process;
+    struct place thread;
+    uint64_t async_key;
+    size_t first_detail; // Its further fields, in the list's `details`.
+    size_t detail_count;
+};
+
+struct detail {
+    enum field field;
+    int64_t value;
+};
+
+struct chrome_events {
+    ARRAY(struct chrome_event) list;
+    ARRAY(struct detail) details;
+};
+
+enum {
+    NAME_CACHE_SIZE = 1 << 11
+};
+
+struct event_parser {
+    struct trace *trace;
+    struct text scratch;
+    name_id recent_names[NAME_CACHE_SIZE];
+};
+
+// Appends the event at `json`, unless it has no role. A fault in the text is left in `json`.
+MUST_CHECK struct error *parse_event(struct event_parser *parser, struct json *json, int depth,
+                                     struct chrome_events *out);
+MUST_CHECK struct error *intern_value(struct event_parser *parser, struct json_value value,
+                                      name_id *out);

@@ -1,0 +1,151 @@
+#include "read/chrome/event_list.h"
+
+#include "base/parallel.h"
+
+#include <stdlib.h>
+
+enum {
+    PIECES_PER_WORKER = 12,
+    MAX_PIECES = 128
+};
+
+struct piece {
+    _Alignas(128) const char *start; // Aligned so that workers share no cache line.
+    const char *limit;               // It takes the events that begin before this.
+    struct json json;
+    enum list_state state;
+    struct chrome_events events;
+};
+
+struct event_list {
+    struct piece pieces[MAX_PIECES];
+    size_t piece_count;
+    size_t piece_size;
+    int depth;
+    struct window *window;
+    struct trace *trace;
+    struct event_parser *parsers[PARALLEL_MAX_WORKERS];
+};
+
+size_t event_list_window_size(size_t piece_size)
+{
+    size_t pieces = parallel_worker_count() * PIECES_PER_WORKER;
+    return piece_size * (pieces < MAX_PIECES ? pieces : MAX_PIECES);
+}
+
+struct error *event_list_create(struct trace *trace, size_t piece_size, struct event_list **out)
+{
+    struct event_list *list = aligned_alloc(_Alignof(struct event_list), sizeof *list);
+    if (!list)
+        return &error_no_memory;
+    *list = (struct event_list){.piece_size = piece_size, .trace = trace};
+    *out = list;
+    return NULL;
+}
+
+void event_list_destroy(struct event_list *list)
+{
+    if (!list)
+        return;
+    for (size_t i = 0; i < MAX_PIECES; i++) {
+        free(list->pieces[i].events.list.items);
+        free(list->pieces[i].events.details.items);
+    }
+    for (size_t i = 0; i < PARALLEL_MAX_WORKERS; i++) {
+        if (list->parsers[i])
+            text_deinit(&list->parsers[i]->scratch);
+        free(list->parsers[i]);
+    }
+    free(list);
+}
+
+static struct error *read_piece(struct event_list *list, struct piece *piece, size_t worker)
+{
+    if (!list->parsers[worker] && !(list->parsers[worker] = calloc(1, sizeof(struct event_parser))))
+        return &error_no_memory;
+    list->parsers[worker]->trace = list->trace;
+    piece->events.list.count = piece->events.details.count = 0;
+    struct json *json = &piece->json;
+    while (json_peek(json)) {
+        const char *start = json->at;
+        if (*start == ']') {
+            json->at++;
+            piece->state = LIST_ENDED;
+            break;
+        }
+        if (piece->state == LIST_WANTS_COMMA) {
+            if (!json_take(json, ','))
+                break;
+            piece->state = LIST_WANTS_EVENT;
+            continue;
+        }
+        if (start >= piece->limit)
+            break;
+        bool met_raw_text = json->met_raw_text;
+        TRY(parse_event(list->parsers[worker], json, list->depth, &piece->events));
+        if (json->fault == JSON_WINDOW_ENDED)
+            *json = (struct json){start, json->end, json->fault, met_raw_text};
+        if (json->fault)
+            break;
+        piece->state = LIST_WANTS_COMMA;
+    }
+    return NULL;
+}
+
+static struct error *do_work(void *context, size_t number, size_t worker)
+{
+    struct event_list *list = context;
+    bool reads_ahead = list->window->source->compression && !list->window->is_last;
+    if (reads_ahead && number == 0)
+        return window_read_ahead(list->window);
+    number -= reads_ahead;
+    return number < list->piece_count ? read_piece(list, &list->pieces[number], worker) : NULL;
+}
+
+// The next brace that follows "}," and so is likely to open an event; NULL if there is none.
+static const char *guess_event_start(const char *at, const char *end)
+{
+    while ((at = memchr(at, '}', (size_t)(end - at)))) {
+        struct json json = {++at, end};
+        if (json_take(&json, ',') && json_take(&json, '{'))
+            return json.at - 1;
+    }
+    return NULL;
+}
+
+static void divide(struct event_list *list, const struct json *json, enum list_state state)
+{
+    list->piece_count = 0;
+    for (const char *start = json->at; start; state = LIST_WANTS_EVENT) {
+        struct piece *piece = &list->pieces[list->piece_count++];
+        bool has_room =
+            list->piece_count < MAX_PIECES && (size_t)(json->end - start) > list->piece_size;
+        const char *next = has_room ? guess_event_start(start + list->piece_size, json->end) : NULL;
+        *piece = (struct piece){
+            start, next ? next : json->end, {start, json->end}, state, piece->events};
+        start = next;
+    }
+}
+
+struct error *event_list_read(struct event_list *list, struct window *window, struct json *json,
+                              int depth, enum list_state *state, struct builder *builder)
+{
+    list->window = window;
+    list->depth = depth;
+    divide(list, json, *state);
+    TRY(parallel_for(list->piece_count + (window->source->compression != COMPRESSION_NONE), do_work,
+                     list));
+    for (size_t i = 0; i < list->piece_count && !json->fault && *state != LIST_ENDED; i++) {
+        struct piece *piece = &list->pieces[i];
+        if (piece->start != json->at) {
+            piece->json = *json;
+            piece->state = *state;
+            TRY(read_piece(list, piece, 0));
+        }
+        TRY(builder_add_events(builder, &piece->events));
+        piece->json.met_raw_text |= json->met_raw_text;
+        *json = piece->json;
+        *state = piece->state;
+    }
+    return NULL;
+}

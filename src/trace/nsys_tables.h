@@ -1,0 +1,71 @@
+// How events lie in the tables of nsys's SQLite export. The reader and the writer both walk this.
+// Tables and columns whose names begin with "warpline" hold what nsys's schema has no place for.
+#pragma once
+#include "trace/schema.h"
+
+#include <stddef.h>
+
+enum nsys_coding {
+    NSYS_NUMBER,
+    NSYS_NUMBER_OR_NULL, // NULL in place of 0.
+    NSYS_END,
+    NSYS_STRING, // An id in StringIds.
+    NSYS_GLOBAL_PID,
+    NSYS_GLOBAL_TID,
+    NSYS_END_TID,
+    NSYS_WIDE_TID, // A thread id that does not fit in a global id, else NULL.
+    NSYS_MEMORY_KIND,
+    NSYS_API_CLASS,
+    NSYS_OS_CLASS,
+    NSYS_NVTX_TYPE,
+    NSYS_NVTX_TEXT,
+    NSYS_NVTX_TEXT_ID,
+    NSYS_NVTX_DOMAIN,
+    NSYS_PAYLOAD,
+    NSYS_DEMANGLED_NAME,
+    // The reader has no use for the rest.
+    NSYS_SHORT_NAME,
+    NSYS_MANGLED_NAME,
+    NSYS_ZERO,
+    NSYS_NULL,
+};
+
+struct nsys_column {
+    const char *name; // NULL ends a table's list.
+    enum nsys_coding coding;
+    enum field field;
+    enum payload_type payload;
+};
+
+struct nsys_table {
+    const char *name;
+    kind_set kinds; // Where there are several, the column coded NSYS_NVTX_TYPE tells them apart.
+    const struct nsys_column *columns;
+};
+
+enum {
+    NSYS_TABLE_COUNT = 10,
+    NSYS_MAX_COLUMNS = 40,
+
+    // A global id is, from its low end: the thread, the process, and the machine.
+    NSYS_ID_BITS = 24,
+    NSYS_ID_MASK = (1 << NSYS_ID_BITS) - 1,
+    NSYS_MEMORY_UNKNOWN = 7,
+
+    NSYS_CLASS_DRIVER = 1,
+    NSYS_CLASS_OS_CALL = 27,
+    NSYS_CLASS_OS_TRACE_BEGUN = 31,
+    NSYS_CLASS_OS_TRACE_ENDED = 32,
+    NSYS_CLASS_BACKTRACE = 67, // Repeats a call that has a row of its own.
+
+    NSYS_NVTX_CATEGORY = 33,
+    NSYS_NVTX_MARK = 34,
+    NSYS_NVTX_THREAD_NAME = 39,
+    NSYS_NVTX_PUSHPOP = 59,
+    NSYS_NVTX_STARTEND = 60,
+    NSYS_NVTX_IMPORTED_PUSHPOP = 70,
+    NSYS_NVTX_IMPORTED_STARTEND = 71,
+    NSYS_NVTX_DOMAIN_CREATED = 75,
+};
+
+extern const struct nsys_table nsys_tables[NSYS_TABLE_COUNT];
