@@ -1,5 +1,8 @@
 #include "analyze/groups.h"
 
+#include "analyze/columns.h"
+#include "analyze/labeller.h"
+#include "analyze/tallies.h"
 #include "base/parallel.h"
 
 #include <stdlib.h>
@@ -53,6 +56,7 @@ static field_set key_fields(const struct grouping *grouping)
 void grouping_select(const struct grouping *grouping, struct selection *selection)
 {
     selection_add(selection, grouping->kinds, key_fields(grouping) | FIELD_BIT(grouping->measure));
+    selection_add(selection, KIND(SUMMARY_TALLY), ALL_FIELDS);
 }
 
 // One kind's events are first grouped by their raw fields, by each worker apart. Only those few
@@ -91,32 +95,6 @@ static struct error *gather_batch(void *context, size_t piece, size_t worker)
     return NULL;
 }
 
-// Remembers labels, since demangling is slow and every rank repeats the same names.
-struct labeller {
-    struct names *names;
-    enum kernel_naming naming;
-    struct key_set keys;
-    ARRAY(name_id) labels;
-};
-
-static void labeller_deinit(struct labeller *labeller)
-{
-    key_set_deinit(&labeller->keys);
-    free(labeller->labels.items);
-}
-
-static struct error *label_of(struct labeller *labeller, struct label_key key, name_id *out)
-{
-    size_t number;
-    TRY(key_set_add(&labeller->keys, (int64_t[]){key.kind, key.name, key.detail}, &number));
-    if (number == labeller->labels.count) {
-        TRY(intern_label(labeller->names, key, labeller->naming, out));
-        TRY(ARRAY_PUSH(&labeller->labels, *out));
-    }
-    *out = labeller->labels.items[number];
-    return NULL;
-}
-
 static struct error *join_labelled(struct gathering *gathering, struct groups *raw,
                                    struct labeller *labeller, struct groups *out)
 {
@@ -126,12 +104,12 @@ static struct error *join_labelled(struct gathering *gathering, struct groups *r
         FOR_EACH_BIT(field, gathering->fields)
             event.values[field] = *part++;
         enum event_kind kind = gathering->kind;
-        name_id label;
-        TRY(label_of(labeller,
-                     (struct label_key){kind, event.values[FIELD_NAME],
-                                        event.values[label_detail_field(kind)]},
-                     &label));
-        int64_t key[KEY_WIDTH] = {label, kind, event.values[FIELD_PROCESS]};
+        struct label label;
+        TRY(labeller_find(labeller,
+                          (struct label_key){kind, event.values[FIELD_NAME],
+                                             event.values[label_detail_field(kind)]},
+                          &label));
+        int64_t key[KEY_WIDTH] = {label.id, kind, event.values[FIELD_PROCESS]};
         memcpy(&key[KEY_SHAPE], &event.values[FIELD_GRID_X], (KEY_WIDTH - KEY_SHAPE) * sizeof *key);
         struct group *group;
         TRY(groups_find(out, key, &group));
@@ -145,7 +123,7 @@ struct error *group_events(const struct trace *trace, const struct grouping *gro
 {
     out->keys.width = KEY_WIDTH;
     CLEANUP(labeller_deinit)
-    struct labeller labeller = {trace->names, grouping->naming, .keys.width = 3};
+    struct labeller labeller = {trace->names, grouping->naming};
     FOR_EACH_BIT(kind, grouping->kinds) {
         CLEANUP(gathering_deinit)
         struct gathering gathering = {trace, grouping, kind,
@@ -154,31 +132,42 @@ struct error *group_events(const struct trace *trace, const struct grouping *gro
         for (size_t worker = 0; worker < PARALLEL_MAX_WORKERS; worker++)
             TRY(join_labelled(&gathering, &gathering.by_worker[worker], &labeller, out));
     }
+    TRY(group_tallies(trace, grouping, &labeller, out));
     return groups_measure(out);
 }
 
 struct ranking {
     const struct groups *groups;
-    const struct names *names;
+    const struct trace *trace;
+    bool by_process;
 };
+
+static int compare_labels(const struct trace *trace, int64_t a, int64_t b)
+{
+    return str_compare(names_text(trace->names, (name_id)a), names_text(trace->names, (name_id)b));
+}
 
 static int compare_groups(const void *left, const void *right, void *context)
 {
     const struct ranking *ranking = context;
     const struct groups *groups = ranking->groups;
     size_t a = *(const size_t *)left, b = *(const size_t *)right;
-    int order =
-        COMPARE(groups->list.items[b].statistics.total, groups->list.items[a].statistics.total);
     const int64_t *key_a = key_set_key(&groups->keys, a), *key_b = key_set_key(&groups->keys, b);
+    int order = ranking->by_process
+                    ? compare_processes(ranking->trace, key_a[KEY_PROCESS], key_b[KEY_PROCESS])
+                    : 0;
     if (!order)
-        order = str_compare(names_text(ranking->names, (name_id)key_a[0]),
-                            names_text(ranking->names, (name_id)key_b[0]));
+        order =
+            COMPARE(groups->list.items[b].statistics.total, groups->list.items[a].statistics.total);
+    if (!order)
+        order = compare_labels(ranking->trace, key_a[KEY_LABEL], key_b[KEY_LABEL]);
     for (size_t i = 1; !order && i < groups->keys.width; i++)
         order = COMPARE(key_a[i], key_b[i]);
     return order;
 }
 
-struct error *groups_rank(const struct groups *groups, const struct names *names, size_t **out)
+struct error *groups_rank(const struct groups *groups, const struct trace *trace, bool by_process,
+                          size_t **out)
 {
     size_t *order = calloc(groups->list.count + 1, sizeof *order);
     if (!order)
@@ -186,7 +175,20 @@ struct error *groups_rank(const struct groups *groups, const struct names *names
     for (size_t i = 0; i < groups->list.count; i++)
         order[i] = i;
     qsort_r(order, groups->list.count, sizeof *order, compare_groups,
-            &(struct ranking){groups, names});
+            &(struct ranking){groups, trace, by_process});
     *out = order;
+    return NULL;
+}
+
+struct error *groups_total_by_process(const struct groups *groups, const struct trace *trace,
+                                      double **out)
+{
+    double *totals = calloc(trace->processes.count + 1, sizeof *totals);
+    if (!totals)
+        return &error_no_memory;
+    for (size_t i = 0; i < groups->list.count; i++)
+        totals[key_set_key(&groups->keys, i)[KEY_PROCESS]] +=
+            (double)groups->list.items[i].statistics.total;
+    *out = totals;
     return NULL;
 }

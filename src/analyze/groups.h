@@ -1,11 +1,9 @@
 // Values gathered under keys, and their statistics: the GROUP BY of the reports.
 #pragma once
+#include "analyze/order.h"
 #include "trace/distribution.h"
 #include "trace/key_set.h"
 #include "trace/labels.h"
-
-// For sorting: negative, zero or positive.
-#define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
 
 struct group {
     struct distribution distribution;
@@ -39,12 +37,18 @@ struct grouping {
     enum kernel_naming naming;
     bool by_process;
     bool by_shape;
+    bool events_only; // Leaves out the tallies of summaries.
 };
 
 void grouping_select(const struct grouping *grouping, struct selection *selection);
 // Groups events on all cores, and measures the groups. `out` is zeroed.
 MUST_CHECK struct error *group_events(const struct trace *trace, const struct grouping *grouping,
                                       struct groups *out);
-// The groups' numbers by falling total. Keys begin with a label, whose text breaks ties. Free it.
-MUST_CHECK struct error *groups_rank(const struct groups *groups, const struct names *names,
-                                     size_t **out);
+
+// The two below take any groups whose keys have KEY_LABEL and KEY_PROCESS. Free their results.
+// The groups' numbers by falling total; with `by_process`, one process after another.
+MUST_CHECK struct error *groups_rank(const struct groups *groups, const struct trace *trace,
+                                     bool by_process, size_t **out);
+// Indexed by KEY_PROCESS.
+MUST_CHECK struct error *groups_total_by_process(const struct groups *groups,
+                                                 const struct trace *trace, double **out);

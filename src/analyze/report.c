@@ -118,8 +118,17 @@ struct error *report_build(const struct request *request, const struct trace *tr
     table->name = report->name;
     table->title = report->about;
     TRY(error_wrap(report->build(request, trace, table), "%s", report->name));
+    if (report->needs_events && trace_has_summary(trace))
+        table_note(table, "summaries are left out: this report needs the full traces");
     if (table_row_count(table) == 0 && table->notes.count == 0)
         explain_emptiness(report, trace, table);
     note_unended(report, trace, table);
     return table_check(table);
+}
+
+struct error *facts_for(const struct request *request, const struct trace *trace, kind_set wanted,
+                        job_facts *own, const job_facts **out)
+{
+    *out = request->facts ? request->facts : own;
+    return request->facts ? NULL : facts_gather(trace, wanted, request->step_name, own);
 }

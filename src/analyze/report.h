@@ -1,5 +1,6 @@
 // A report turns a trace into a table. It is data, and reports.c is its only registration.
 #pragma once
+#include "analyze/facts/facts.h"
 #include "analyze/table.h"
 #include "trace/labels.h"
 
@@ -11,6 +12,7 @@ struct report {
     const char *about;
     kind_set kinds; // The events that it is about: without any, it is empty.
     bool is_default;
+    bool needs_events; // A summary does not hold enough for it.
     // Adds the columns that `build` reads. Readers decode only those.
     void (*select)(const struct request *request, struct selection *selection);
     struct error *(*build)(const struct request *request, const struct trace *trace,
@@ -22,7 +24,9 @@ struct report {
 struct request {
     const struct report *report;
     enum kernel_naming naming;
-    bool by_rank; // Keep each process's figures apart.
+    bool by_rank;           // Keep each process's figures apart.
+    const char *step_name;  // The range that marks steps. NULL leaves finding them to warpline.
+    const job_facts *facts; // All of them, where the caller has them already; else NULL.
 };
 
 extern const struct report *const reports[]; // Ends in NULL.
@@ -32,3 +36,7 @@ MUST_CHECK struct error *request_parse(struct str text, struct request *out);
 // `trace` was read with the report's selection, or more. An empty table has a note that says why.
 MUST_CHECK struct error *report_build(const struct request *request, const struct trace *trace,
                                       struct table *table);
+
+// For reports: the request's facts, or those wanted, gathered into `own`.
+MUST_CHECK struct error *facts_for(const struct request *request, const struct trace *trace,
+                                   kind_set wanted, job_facts *own, const job_facts **out);

@@ -8,6 +8,19 @@
         __VA_ARGS__                                           \
     }
 
+// Each has a file in reports/.
+extern const struct report cuda_kern_exec_sum_report;
+extern const struct report nvtx_gpu_proj_sum_report;
+extern const struct report nvtx_kern_sum_report;
+extern const struct report cuda_gpu_trace_report;
+extern const struct report cuda_api_trace_report;
+extern const struct report nvtx_pushpop_trace_report;
+extern const struct report gpu_time_breakdown_report;
+extern const struct report step_sum_report;
+extern const struct report op_sum_report;
+extern const struct report nccl_sum_report;
+extern const struct report rank_sum_report;
+
 const struct report *const reports[] = {
     &(const struct report){"nvtx_sum", "nvtxsum", "Time by NVTX range", RANGE_KINDS,
                            .is_default = true,
@@ -28,11 +41,22 @@ const struct report *const reports[] = {
                            KIND(KERNEL) | KIND(MEMCPY) | KIND(MEMSET),
                            SUM_BY_NAME("Instances", "Operation", .shows_category = true)},
     &(const struct report){"cuda_gpu_kern_gb_sum", "gpukerngbsum",
-                           "GPU time by kernel, grid and block", KIND(KERNEL),
+                           "GPU time by kernel, grid and block", KIND(KERNEL), .needs_events = true,
                            SUM_BY_NAME("Instances", "Name", .shows_shape = true)},
     &(const struct report){"nvtx_pushpop_sum", "nvtxppsum", "Time by push/pop range",
                            KIND(NVTX_PUSHPOP), SUM_BY_NAME("Instances", "Range")},
     &(const struct report){"nvtx_startend_sum", "nvtxsesum", "Time by start/end range",
                            KIND(NVTX_STARTEND), SUM_BY_NAME("Instances", "Range")},
+    &cuda_kern_exec_sum_report,
+    &nvtx_gpu_proj_sum_report,
+    &nvtx_kern_sum_report,
+    &cuda_gpu_trace_report,
+    &cuda_api_trace_report,
+    &nvtx_pushpop_trace_report,
+    &gpu_time_breakdown_report,
+    &step_sum_report,
+    &op_sum_report,
+    &nccl_sum_report,
+    &rank_sum_report,
     NULL,
 };

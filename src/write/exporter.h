@@ -27,3 +27,4 @@ struct exporter {
 extern const struct exporter *const exporters[]; // Ends in NULL.
 
 extern const struct exporter wpl_exporter;
+extern const struct exporter summary_exporter;

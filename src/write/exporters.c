@@ -2,5 +2,6 @@
 
 const struct exporter *const exporters[] = {
     &wpl_exporter,
+    &summary_exporter,
     NULL,
 };

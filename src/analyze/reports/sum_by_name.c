@@ -4,7 +4,6 @@
 #include "analyze/groups.h"
 
 #include <inttypes.h>
-#include <stdlib.h>
 
 static struct grouping grouping_of(const struct request *request)
 {
@@ -84,82 +83,34 @@ static void add_key_cells(const struct sum_by_name *settings, const struct trace
     table_add(table, name_cell(trace, key[KEY_LABEL]));
 }
 
-struct rows {
-    const struct request *request;
-    const struct trace *trace;
-    const struct groups *groups;
-    const size_t *ranking;
-    bool is_approximate;
-};
-
-static const int64_t *key_at(const struct rows *rows, size_t place)
-{
-    return key_set_key(&rows->groups->keys, rows->ranking[place]);
-}
-
-static const struct statistics *statistics_at(const struct rows *rows, size_t place)
-{
-    return &rows->groups->list.items[rows->ranking[place]].statistics;
-}
-
-static int compare_places(const void *left, const void *right, void *context)
-{
-    const struct rows *rows = context;
-    size_t a = *(const size_t *)left, b = *(const size_t *)right;
-    int order =
-        compare_processes(rows->trace, key_at(rows, a)[KEY_PROCESS], key_at(rows, b)[KEY_PROCESS]);
-    return order ? order : COMPARE(a, b);
-}
-
-// `places` are those of one process, or of all merged.
-static void add_rows(const struct rows *rows, const size_t *places, size_t count,
-                     struct table *table)
-{
-    const struct sum_by_name *settings = rows->request->report->settings;
-    double whole = 0;
-    for (size_t i = 0; i < count; i++)
-        whole += (double)statistics_at(rows, places[i])->total;
-    for (size_t i = 0; i < count; i++) {
-        const struct statistics *statistics = statistics_at(rows, places[i]);
-        const int64_t *key = key_at(rows, places[i]);
-        if (rows->request->by_rank)
-            add_process_cells(table, rows->trace, key[KEY_PROCESS]);
-        if (!settings->of_bytes)
-            table_add(table, percent_cell((double)statistics->total, whole));
-        TABLE_ADD(table, integer_cell(statistics->total), integer_cell(statistics->count));
-        add_statistics_cells(table, statistics);
-        if (rows->is_approximate)
-            table_add(table, real_cell(statistics->median_error));
-        add_key_cells(settings, rows->trace, key, table);
-    }
-}
-
 struct error *build_sum_by_name(const struct request *request, const struct trace *trace,
                                 struct table *table)
 {
+    const struct sum_by_name *settings = request->report->settings;
     struct grouping grouping = grouping_of(request);
     CLEANUP(groups_deinit) struct groups groups = {0};
     TRY(group_events(trace, &grouping, &groups));
-    size_t count = groups.list.count;
     CLEANUP(free_pointer) size_t *ranking = NULL;
-    TRY(groups_rank(&groups, trace->names, &ranking));
-    CLEANUP(free_pointer) size_t *places = calloc(count + 1, sizeof *places);
-    if (!places)
-        return &error_no_memory;
-    struct rows rows = {request, trace, &groups, ranking};
-    for (size_t i = 0; i < count; i++) {
-        places[i] = i;
-        rows.is_approximate |= statistics_at(&rows, i)->median_error > 0;
-    }
-    if (request->by_rank)
-        qsort_r(places, count, sizeof *places, compare_places, &rows);
+    TRY(groups_rank(&groups, trace, request->by_rank, &ranking));
+    CLEANUP(free_pointer) double *totals = NULL;
+    TRY(groups_total_by_process(&groups, trace, &totals));
+    bool is_approximate = false;
+    for (size_t i = 0; i < groups.list.count; i++)
+        is_approximate |= groups.list.items[i].statistics.median_error > 0;
 
-    add_columns(request, rows.is_approximate, table);
-    for (size_t first = 0, end = 0; first < count; first = end) {
-        while (end < count &&
-               key_at(&rows, places[end])[KEY_PROCESS] == key_at(&rows, places[first])[KEY_PROCESS])
-            end++;
-        add_rows(&rows, places + first, end - first, table);
+    add_columns(request, is_approximate, table);
+    for (size_t i = 0; i < groups.list.count; i++) {
+        const struct statistics *statistics = &groups.list.items[ranking[i]].statistics;
+        const int64_t *key = key_set_key(&groups.keys, ranking[i]);
+        if (request->by_rank)
+            add_process_cells(table, trace, key[KEY_PROCESS]);
+        if (!settings->of_bytes)
+            table_add(table, percent_cell((double)statistics->total, totals[key[KEY_PROCESS]]));
+        TABLE_ADD(table, integer_cell(statistics->total), integer_cell(statistics->count));
+        add_statistics_cells(table, statistics);
+        if (is_approximate)
+            table_add(table, real_cell(statistics->median_error));
+        add_key_cells(settings, trace, key, table);
     }
     return grouping.kinds & KIND(KERNEL) ? note_whole_graphs(trace, table) : NULL;
 }

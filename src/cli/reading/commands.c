@@ -1,8 +1,5 @@
 #include "cli/reading/commands.h"
 
 const struct command *const reading_commands[] = {
-    &stats_command,
-    &info_command,
-    &export_command,
-    NULL,
+    &stats_command, &info_command, &analyze_command, &diff_command, &export_command, NULL,
 };

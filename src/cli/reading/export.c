@@ -43,6 +43,14 @@ static struct error *read_for_streaming(const void *input, struct trace *trace)
     return input_read(input, trace);
 }
 
+static struct error *refuse_summaries(const struct exporter *exporter, const struct trace *trace)
+{
+    if (exporter->takes_summaries || !trace_has_summary(trace))
+        return NULL;
+    return error_new("a summary holds no events to export as %s; give the full traces",
+                     exporter->type);
+}
+
 static struct error *convert(const struct input *input, const struct exporter *exporter,
                              const struct output_file *file, const char *path)
 {
@@ -51,13 +59,15 @@ static struct error *convert(const struct input *input, const struct exporter *e
     if (exporter->select)
         exporter->select(&selection);
     CLEANUP(trace_deinit) struct trace trace = {0};
-    if (exporter->stream) {
+    if (exporter->stream && filter_is_empty(&input->filter)) {
         TRY(trace_init(&trace, &selection));
-        return error_wrap(
+        TRY(error_wrap(
             exporter->stream((struct trace_input){read_for_streaming, input}, &trace, file),
-            "exporting to %s", path);
+            "exporting to %s", path));
+        return refuse_summaries(exporter, &trace);
     }
     TRY(input_load(input, selection, &trace));
+    TRY(refuse_summaries(exporter, &trace));
     return error_wrap(exporter->write(&trace, file), "%s", path);
 }
 
@@ -108,7 +118,7 @@ static struct error *export_traces(const struct arguments *arguments)
         return error_usage("--output: it needs a file name");
     const struct exporter *exporter;
     TRY(error_wrap(find_exporter(type ? type : type_implied_by(path), &exporter), "--type"));
-    struct input input;
+    CLEANUP(input_deinit) struct input input = {0};
     TRY(input_from_arguments(arguments, &input));
     return export_to(&input, exporter, path, arguments_enabled(arguments, "force-overwrite"),
                      arguments_enabled(arguments, "quiet"));
@@ -143,7 +153,7 @@ const struct command export_command = {
     .name = "export",
     .operands = "TRACE...",
     .about = "Convert traces to another format",
-    .flags = {export_flags},
+    .flags = {export_flags, filter_flags},
     .run = run_export,
     .print_more_help = list_types,
 };

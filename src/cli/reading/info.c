@@ -5,7 +5,7 @@
 
 static struct error *describe(const struct arguments *arguments)
 {
-    struct input input;
+    CLEANUP(input_deinit) struct input input = {0};
     TRY(input_from_arguments(arguments, &input));
     struct selection selection = {0};
     unended_select(&selection);

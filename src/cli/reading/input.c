@@ -12,7 +12,12 @@ struct error *input_from_arguments(const struct arguments *arguments, struct inp
         return error_usage("name a trace to read, such as report1.wpl");
     *out =
         (struct input){(const char *const *)arguments->operands.items, arguments->operands.count};
-    return NULL;
+    return filter_from_arguments(arguments, &out->filter);
+}
+
+void input_deinit(struct input *input)
+{
+    filter_deinit(&input->filter);
 }
 
 struct error *input_read(const struct input *input, struct trace *trace)
@@ -25,8 +30,10 @@ struct error *input_read(const struct input *input, struct trace *trace)
 
 struct error *input_load(const struct input *input, struct selection selection, struct trace *trace)
 {
+    filter_select(&input->filter, &selection);
     TRY(trace_init(trace, &selection));
-    return input_read(input, trace);
+    TRY(input_read(input, trace));
+    return filter_apply(&input->filter, trace);
 }
 
 struct str input_stem(const struct input *input)

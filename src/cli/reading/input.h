@@ -1,17 +1,19 @@
 // The traces that a reading command was given.
 #pragma once
 #include "base/text.h"
-#include "cli/flags.h"
+#include "cli/reading/filter_flags.h"
 #include "trace/trace.h"
 
 struct input {
     const char *const *paths;
     size_t path_count;
     bool is_silent; // The caller deals with the trace's warnings.
+    struct filter filter;
 };
 
+void input_deinit(struct input *input);
 MUST_CHECK struct error *input_from_arguments(const struct arguments *arguments, struct input *out);
-// Initialises `trace`, reads it, and says its warnings.
+// Initialises `trace`, reads it, says its warnings, and filters it.
 MUST_CHECK struct error *input_load(const struct input *input, struct selection selection,
                                     struct trace *trace);
 // Reads into a trace that is initialised already, and says its warnings.

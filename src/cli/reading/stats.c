@@ -100,10 +100,11 @@ static struct error *print_stats(const struct arguments *arguments)
     };
     TRY(parse_time_unit(arguments_value(arguments, "timeunit"), &plan.time_unit));
     TRY(plan_reports(arguments, &plan));
-    struct input input;
+    CLEANUP(input_deinit) struct input input = {0};
     TRY(input_from_arguments(arguments, &input));
     for (size_t i = 0; i < plan.orders.count; i++) {
         plan.orders.items[i].request.by_rank = arguments_enabled(arguments, "by-rank");
+        plan.orders.items[i].request.step_name = arguments_value(arguments, "step-range");
         TRY(plan_destination(arguments, &input, i, &plan.orders.items[i]));
     }
     if (arguments_value(arguments, "sqlite"))
@@ -141,7 +142,7 @@ const struct command stats_command = {
     .name = "stats",
     .operands = "TRACE...",
     .about = "Print summary tables",
-    .flags = {stats_flags},
+    .flags = {stats_flags, step_flags, filter_flags},
     .run = run_stats,
     .print_more_help = list_reports,
 };

@@ -1,0 +1,33 @@
+#include "analyze/facts/facts.h"
+#include "analyze/intervals.h"
+
+static struct device_time measure_device(const struct item *work, size_t count)
+{
+    struct coverage compute = {0}, communication = {0}, kernels = {0}, all = {0};
+    for (const struct item *item = work; item < work + count; item++) {
+        coverage_add(&all, item->start, item->end);
+        if (item->role == ROLE_COPY)
+            continue;
+        coverage_add(&kernels, item->start, item->end);
+        coverage_add(item->role == ROLE_COMMUNICATION ? &communication : &compute, item->start,
+                     item->end);
+    }
+    return (struct device_time){
+        .start = work->start,
+        .duration = all.end - work->start,
+        .device = work->lane,
+        .compute = compute.length,
+        .communication = communication.length,
+        .overlap = compute.length + communication.length - kernels.length,
+        .copy = all.length - kernels.length,
+    };
+}
+
+struct error *measure_devices(const struct timeline *timeline, struct facts *facts)
+{
+    for (size_t first = 0, end; first < timeline->work.count; first = end) {
+        end = lane_end(&timeline->work, first);
+        TRY(ARRAY_PUSH(&facts->devices, measure_device(timeline->work.items + first, end - first)));
+    }
+    return NULL;
+}

@@ -1,0 +1,74 @@
+#include "analyze/reports/event_rows.h"
+
+#include <inttypes.h>
+
+static struct cell field_cell(const struct item *item, enum field field)
+{
+    return item->batch->columns[field] ? integer_cell(item_value(item, field)) : EMPTY_CELL;
+}
+
+static struct cell memory_cell(const struct item *item, enum field field)
+{
+    return item->batch->columns[field]
+               ? text_cell(str_from(memory_kind_label(item_value(item, field))))
+               : EMPTY_CELL;
+}
+
+static void fill(void *context, size_t row, struct cell *cells)
+{
+    struct event_rows *rows = context;
+    const struct item *item = &rows->items.items[row];
+    const struct device *device =
+        trace_device(rows->trace, item_value(item, FIELD_PROCESS), item->lane);
+    text_clear(&rows->scratch);
+    text_format(&rows->scratch, "%s (%" PRId64 ")",
+                device && device->name ? names_text(rows->trace->names, device->name).bytes : "GPU",
+                item->lane);
+    SET_CELLS(cells, integer_cell(item->start), integer_cell(item_duration(item)),
+              field_cell(item, FIELD_CORRELATION));
+    cells += 3;
+    for (enum field field = FIELD_GRID_X; field <= FIELD_DYNAMIC_SHARED; field++)
+        *cells++ = field_cell(item, field);
+    bool moves = item->role == ROLE_COPY;
+    int64_t bytes = item_value(item, FIELD_BYTES);
+    SET_CELLS(cells, moves ? integer_cell(bytes) : EMPTY_CELL,
+              moves && item_duration(item) > 0
+                  ? real_cell((double)bytes * 1e3 / (double)item_duration(item))
+                  : EMPTY_CELL,
+              memory_cell(item, FIELD_SOURCE_MEMORY), memory_cell(item, FIELD_TARGET_MEMORY),
+              text_cell(text_str(&rows->scratch)), field_cell(item, FIELD_CONTEXT), EMPTY_CELL,
+              field_cell(item, FIELD_STREAM), name_cell(rows->trace, item->label));
+}
+
+static struct error *build(const struct request *request, const struct trace *trace,
+                           struct table *table)
+{
+    static const struct column columns[] = {{"Start", UNIT_NANOSECONDS},
+                                            {"Duration", UNIT_NANOSECONDS},
+                                            {"CorrId"},
+                                            {"GrdX"},
+                                            {"GrdY"},
+                                            {"GrdZ"},
+                                            {"BlkX"},
+                                            {"BlkY"},
+                                            {"BlkZ"},
+                                            {"Reg/Trd"},
+                                            {"StcSMem", UNIT_BYTES},
+                                            {"DymSMem", UNIT_BYTES},
+                                            {"Bytes", UNIT_BYTES},
+                                            {"Throughput (MB/s)", UNIT_FINE},
+                                            {"SrcMemKd", UNIT_TEXT},
+                                            {"DstMemKd", UNIT_TEXT},
+                                            {"Device", UNIT_TEXT},
+                                            {"Ctx"},
+                                            {"GreenCtx"},
+                                            {"Strm"},
+                                            {"Name", UNIT_TEXT}};
+    table_add_columns(table, columns, COUNT_OF(columns));
+    return attach_event_rows(request, trace, fill, table);
+}
+
+const struct report cuda_gpu_trace_report = {
+    "cuda_gpu_trace", "gputrace",           "Every kernel, copy, memset and whole graph",
+    GPU_KINDS,        .needs_events = true, .select = select_whole_events,
+    .build = build};

@@ -1,0 +1,85 @@
+#include "analyze/reports/launches.h"
+
+enum {
+    KEY_CALL = KEY_KIND,
+    KEY_THREAD = KEY_PROCESS + 1,
+    KEY_DEVICE,
+    WIDTH
+};
+
+enum {
+    WHOLE,
+    IN_CALL,
+    IN_QUEUE,
+    IN_KERNEL,
+    PHASE_COUNT
+};
+
+// Each phase has the same keys, in the same order.
+struct phases {
+    struct groups of[PHASE_COUNT];
+};
+
+static void phases_deinit(struct phases *phases)
+{
+    for (size_t i = 0; i < PHASE_COUNT; i++)
+        groups_deinit(&phases->of[i]);
+}
+
+static struct error *add_launch(struct phases *phases, int64_t process, const struct item *call,
+                                const struct item *kernel)
+{
+    int64_t key[WIDTH] = {kernel->label, call->label, process, call->lane, kernel->lane};
+    int64_t times[PHASE_COUNT] = {most(call->end, kernel->end) - call->start, item_duration(call),
+                                  kernel->start - call->end, item_duration(kernel)};
+    for (size_t i = 0; i < PHASE_COUNT; i++) {
+        struct group *group;
+        phases->of[i].keys.width = WIDTH;
+        TRY(groups_find(&phases->of[i], key, &group));
+        if (i != IN_QUEUE || times[i] > 0)
+            TRY(ARRAY_PUSH(&group->distribution.values, times[i]));
+    }
+    return NULL;
+}
+
+static struct error *build(const struct request *request, const struct trace *trace,
+                           struct table *table)
+{
+    CLEANUP(timelines_deinit) timeline_list timelines = {0};
+    TRY(timelines_build(trace, KIND(KERNEL) | KIND(CUDA_CALL), request->naming, &timelines));
+    CLEANUP(phases_deinit) struct phases phases = {0};
+    for (size_t i = 0; i < timelines.count; i++) {
+        const struct timeline *timeline = &timelines.items[i];
+        for (size_t j = 0; j < timeline->launches.count; j++)
+            TRY(add_launch(&phases, timeline->process, timeline->launches.items[j].call,
+                           timeline->launches.items[j].work));
+    }
+    static const struct column first[] = {{"PID"}, {"TID"}, {"DevId"}, {"Count"}, {"QCount"}};
+    table_add_columns(table, first, COUNT_OF(first));
+    for (size_t i = 0; i < PHASE_COUNT; i++) {
+        TRY(groups_measure(&phases.of[i]));
+        add_statistics_columns(table, (const char *[]){"T", "A", "Q", "K"}[i], UNIT_NANOSECONDS);
+    }
+    table_add_column(table, "API Name", UNIT_TEXT);
+    table_add_column(table, "Kernel Name", UNIT_TEXT);
+    CLEANUP(free_pointer) size_t *ranking = NULL;
+    TRY(groups_rank(&phases.of[WHOLE], trace, request->by_rank, &ranking));
+    for (size_t i = 0; i < phases.of[WHOLE].list.count; i++) {
+        size_t number = ranking[i];
+        const int64_t *key = key_set_key(&phases.of[WHOLE].keys, number);
+        TABLE_ADD(table, integer_cell(trace_process(trace, key[KEY_PROCESS])->pid),
+                  integer_cell(key[KEY_THREAD]), integer_cell(key[KEY_DEVICE]),
+                  integer_cell(phases.of[WHOLE].list.items[number].statistics.count),
+                  integer_cell(phases.of[IN_QUEUE].list.items[number].statistics.count));
+        for (size_t phase = 0; phase < PHASE_COUNT; phase++)
+            add_statistics_cells(table, &phases.of[phase].list.items[number].statistics);
+        TABLE_ADD(table, name_cell(trace, key[KEY_CALL]), name_cell(trace, key[KEY_LABEL]));
+    }
+    explain_no_launches(request, trace, "no kernel's launch call is in the trace", table);
+    return NULL;
+}
+
+const struct report cuda_kern_exec_sum_report = {
+    "cuda_kern_exec_sum", "kernexecsum",        "Launch, queue and run time by kernel",
+    KIND(KERNEL),         .needs_events = true, .select = select_launches,
+    .build = build};

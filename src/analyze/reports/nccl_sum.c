@@ -1,0 +1,88 @@
+#include "analyze/facts/facts.h"
+#include "analyze/reports/launches.h"
+
+enum {
+    KEY_GROUP_SIZE = KEY_KIND
+};
+
+enum {
+    BYTES,
+    TIME_WITH_BYTES
+};
+
+static void select_collectives(const struct request *request, struct selection *selection)
+{
+    (void)request;
+    facts_select(FACTS_COLLECTIVES, selection);
+}
+
+// How many times each byte crosses a rank's link, which makes the figure comparable with the
+// link's own speed.
+static double bus_factor(struct str operation, int64_t ranks)
+{
+    double others = (double)(ranks - 1) / (double)ranks;
+    if (str_is(operation, "AllReduce"))
+        return 2 * others;
+    return str_is(operation, "AllGather") || str_is(operation, "ReduceScatter") ||
+                   str_is(operation, "AllToAll")
+               ? others
+               : 1;
+}
+
+static void add_size_cells(struct table *table, const struct trace *trace, struct ranked_group row)
+{
+    int64_t ranks = row.key[KEY_GROUP_SIZE], bytes = row.counters[BYTES],
+            time = row.counters[TIME_WITH_BYTES];
+    struct str operation = names_text(trace->names, (name_id)row.key[KEY_LABEL]);
+    TABLE_ADD(table, bytes > 0 ? integer_cell(bytes) : EMPTY_CELL,
+              time > 0 && ranks > 0
+                  ? real_cell((double)bytes / (double)time * bus_factor(operation, ranks))
+                  : EMPTY_CELL,
+              ranks > 0 ? integer_cell(ranks) : EMPTY_CELL, text_cell(operation));
+}
+
+static struct error *build(const struct request *request, const struct trace *trace,
+                           struct table *table)
+{
+    CLEANUP(job_facts_deinit) job_facts own = {0};
+    const job_facts *job;
+    TRY(facts_for(request, trace, FACTS_COLLECTIVES, &own, &job));
+    CLEANUP(counted_groups_deinit) struct counted_groups collectives = {.groups.keys.width = 3};
+    for (size_t i = 0; i < job->count; i++) {
+        const struct facts *facts = &job->items[i];
+        for (size_t j = 0; j < facts->collectives.count; j++) {
+            const struct collective *it = &facts->collectives.items[j];
+            int64_t *sums;
+            TRY(counted_groups_add(
+                &collectives,
+                (int64_t[]){it->operation, it->group_size, request->by_rank ? facts->process : 0},
+                it->duration, &sums));
+            sums[BYTES] += it->bytes;
+            sums[TIME_WITH_BYTES] += it->bytes > 0 ? it->duration : 0;
+        }
+    }
+    TRY(counted_groups_rank(&collectives, trace, request->by_rank));
+    CLEANUP(free_pointer) double *totals = NULL;
+    TRY(groups_total_by_process(&collectives.groups, trace, &totals));
+
+    static const struct column last[] = {{"Bytes", UNIT_BYTES},
+                                         {"Bus Bandwidth (GB/s)", UNIT_FINE},
+                                         {"Group Size"},
+                                         {"Collective", UNIT_TEXT}};
+    add_share_columns(table, request->by_rank);
+    table_add_columns(table, last, COUNT_OF(last));
+    for (size_t i = 0; i < collectives.groups.list.count; i++) {
+        add_share_cells(table, request->by_rank, trace, counted_group_at(&collectives, i), totals);
+        add_size_cells(table, trace, counted_group_at(&collectives, i));
+    }
+    if (table_row_count(table) == 0 && trace->event_counts[EVENT_KERNEL] > 0)
+        table_note(table, "no kernel is one of NCCL's or RCCL's");
+    return NULL;
+}
+
+const struct report nccl_sum_report = {"nccl_sum",
+                                       NULL,
+                                       "GPU time and bus bandwidth by collective",
+                                       KIND(KERNEL),
+                                       .select = select_collectives,
+                                       .build = build};

@@ -1,0 +1,70 @@
+#include "analyze/columns.h"
+#include "analyze/report.h"
+#include "analyze/stragglers.h"
+
+#define WANTED (FACTS_DEVICES | FACTS_STEPS | FACTS_COLLECTIVES)
+
+static void select_ranks(const struct request *request, struct selection *selection)
+{
+    (void)request;
+    facts_select(WANTED, selection);
+}
+
+static struct error *add_rank(const struct trace *trace, const struct facts *facts,
+                              const struct rank_wait *wait, bool is_straggler, struct table *table)
+{
+    struct step_run steps;
+    TRY(working_steps(&facts->steps, &steps));
+    int64_t compute = 0, exposed = 0, copy = 0, idle = 0;
+    for (size_t i = 0; i < facts->devices.count; i++) {
+        const struct device_time *gpu = &facts->devices.items[i];
+        compute += gpu->compute;
+        exposed += gpu->communication - gpu->overlap;
+        copy += gpu->copy;
+        idle += idle_time(gpu);
+    }
+    add_process_cells(table, trace, facts->process);
+    TABLE_ADD(table, integer_cell((int64_t)steps.count),
+              steps.count ? real_cell(steps.median) : EMPTY_CELL, integer_cell(compute),
+              integer_cell(exposed), integer_cell(copy), integer_cell(idle),
+              integer_cell(wait->matched), wait->matched ? integer_cell(wait->waited) : EMPTY_CELL,
+              wait->matched ? integer_cell(wait->came_last) : EMPTY_CELL,
+              is_straggler ? text_cell(STR("yes")) : EMPTY_CELL,
+              name_cell(trace, trace_process(trace, facts->process)->host));
+    return NULL;
+}
+
+static struct error *build(const struct request *request, const struct trace *trace,
+                           struct table *table)
+{
+    static const struct column columns[] = {{"Steps"},
+                                            {"Med Step", UNIT_NANOSECONDS},
+                                            {"Compute", UNIT_NANOSECONDS},
+                                            {"Exposed Communication", UNIT_NANOSECONDS},
+                                            {"Copy", UNIT_NANOSECONDS},
+                                            {"Idle", UNIT_NANOSECONDS},
+                                            {"Matched Collectives"},
+                                            {"Waited", UNIT_NANOSECONDS},
+                                            {"Came Last"},
+                                            {"Straggler", UNIT_TEXT},
+                                            {"Host", UNIT_TEXT}};
+    add_process_columns(table);
+    table_add_columns(table, columns, COUNT_OF(columns));
+    CLEANUP(job_facts_deinit) job_facts own = {0};
+    const job_facts *job;
+    TRY(facts_for(request, trace, WANTED, &own, &job));
+    CLEANUP(free_pointer) struct waits waits = {0};
+    TRY(match_collectives(job, &waits));
+    for (size_t i = 0; i < job->count; i++)
+        if (job->items[i].devices.count > 0 || job->items[i].steps.count > 0)
+            TRY(add_rank(trace, &job->items[i], &waits.ranks.items[i],
+                         waits.has_straggler && waits.straggler == i, table));
+    return NULL;
+}
+
+const struct report rank_sum_report = {"rank_sum",
+                                       NULL,
+                                       "The ranks side by side, and who waits for whom",
+                                       GPU_KINDS,
+                                       .select = select_ranks,
+                                       .build = build};

@@ -1,0 +1,37 @@
+#include "analyze/summary.h"
+
+#include "analyze/facts/facts.h"
+#include "analyze/tallies.h"
+
+void summary_select(struct selection *selection)
+{
+    tallies_select(selection);
+    facts_select(ALL_FACTS, selection);
+    selection_add(selection, UNENDED_KINDS, ALL_FIELDS);
+}
+
+struct error *summarise(struct trace *trace)
+{
+    CLEANUP(job_facts_deinit) job_facts job = {0};
+    TRY(facts_gather(trace, ALL_FACTS, NULL, &job));
+    trace_drop_events(trace, ALL_FACTS); // They are in `job` now.
+
+    // Tallies have no time, and must not widen the span to time 0.
+    int64_t start = trace->start, end = trace->end;
+    CLEANUP(collector_deinit) struct collector collector = {trace};
+    TRY(tally_events(trace, &collector));
+    TRY(facts_store_rows(&job, &collector));
+    TRY(collector_flush(&collector));
+    trace->start = start;
+    trace->end = end;
+
+    kind_set reduced = RECORDED_KINDS & ~UNENDED_KINDS;
+    FOR_EACH_BIT(kind, reduced) {
+        trace->summarised[kind] +=
+            trace->selection.fields[kind] ? 0 : trace->event_counts[kind] - trace->summarised[kind];
+        for (size_t i = 0; i < trace->batches[kind].count; i++)
+            trace->summarised[kind] += trace->batches[kind].items[i]->count;
+    }
+    trace_drop_events(trace, reduced);
+    return NULL;
+}

@@ -1,0 +1,126 @@
+#include "analyze/tallies.h"
+
+#include "trace/bytes.h"
+
+// Where a tally's row keeps what. Doubles are kept as their bits.
+#define TALLY_KIND FIELD_ENDED_KIND
+#define TALLY_MEASURE FIELD_VALUE
+#define TALLY_BUCKETS \
+    FIELD_SYMBOL // A name that holds pairs of numbers: a step in index, and a count.
+
+static const struct grouping tallied[] = {
+    {GPU_KINDS | RANGE_KINDS | KIND(CUDA_CALL) | KIND(OS_CALL), FIELD_DURATION, NAMING_MANGLED,
+     .by_process = true, .events_only = true},
+    {KIND(MEMCPY) | KIND(MEMSET), FIELD_BYTES, NAMING_MANGLED, .by_process = true,
+     .events_only = true},
+};
+
+union bits {
+    double real;
+    int64_t integer;
+};
+
+void tallies_select(struct selection *selection)
+{
+    for (size_t i = 0; i < COUNT_OF(tallied); i++)
+        grouping_select(&tallied[i], selection);
+}
+
+static struct error *intern_buckets(struct names *names, const struct distribution *distribution,
+                                    name_id *out)
+{
+    CLEANUP(free_pointer) bucket_list buckets = {0};
+    TRY(distribution_list_buckets(distribution, &buckets));
+    CLEANUP(text_deinit) struct text bytes = {0};
+    for (size_t i = 0; i < buckets.count; i++) {
+        put_number(&bytes, buckets.items[i].index - (i ? buckets.items[i - 1].index : 0));
+        put_number(&bytes, buckets.items[i].count);
+    }
+    TRY(text_check(&bytes));
+    return names_intern(names, text_str(&bytes), out);
+}
+
+static struct error *add_tally(const struct group *group, const int64_t *key, enum field measure,
+                               struct collector *out)
+{
+    const struct statistics *statistics = &group->statistics;
+    name_id buckets;
+    TRY(intern_buckets(out->trace->names, &group->distribution, &buckets));
+    struct event row = {{
+        [FIELD_PROCESS] = key[KEY_PROCESS],
+        [FIELD_NAME] = key[KEY_LABEL],
+        [TALLY_KIND] = key[KEY_KIND],
+        [TALLY_MEASURE] = measure,
+        [TALLY_BUCKETS] = buckets,
+        [FIELD_FIGURE_1] = statistics->count,
+        [FIELD_FIGURE_2] = statistics->total,
+        [FIELD_FIGURE_3] = statistics->min,
+        [FIELD_FIGURE_4] = statistics->max,
+        [FIELD_FIGURE_5] = (union bits){statistics->squares}.integer,
+        [FIELD_FIGURE_6] = (union bits){statistics->median}.integer,
+        [FIELD_FIGURE_7] = statistics->p99,
+    }};
+    return collector_add(out, EVENT_SUMMARY_TALLY, &row);
+}
+
+struct error *tally_events(const struct trace *trace, struct collector *out)
+{
+    for (const struct grouping *grouping = tallied; grouping < tallied + COUNT_OF(tallied);
+         grouping++) {
+        CLEANUP(groups_deinit) struct groups groups = {0};
+        TRY(group_events(trace, grouping, &groups));
+        for (size_t i = 0; i < groups.list.count; i++)
+            TRY(add_tally(&groups.list.items[i], key_set_key(&groups.keys, i), grouping->measure,
+                          out));
+    }
+    return NULL;
+}
+
+static struct error *add_digest(const struct trace *trace, const struct event *row,
+                                struct distribution *distribution)
+{
+    const int64_t *values = row->values;
+    struct statistics digest = {
+        .count = values[FIELD_FIGURE_1],
+        .total = values[FIELD_FIGURE_2],
+        .min = values[FIELD_FIGURE_3],
+        .max = values[FIELD_FIGURE_4],
+        .squares = (union bits){.integer = values[FIELD_FIGURE_5]}.real,
+        .median = (union bits){.integer = values[FIELD_FIGURE_6]}.real,
+        .p99 = values[FIELD_FIGURE_7],
+    };
+    TRY(distribution_add_digest(distribution, &digest));
+    struct bucket bucket = {0};
+    for (struct cursor cursor = {names_text(trace->names, (name_id)values[TALLY_BUCKETS])};
+         cursor.rest.length > 0;) {
+        bucket.index += take_number(&cursor);
+        bucket.count = take_number(&cursor);
+        TRY(ARRAY_PUSH(&distribution->buckets, bucket));
+    }
+    return NULL;
+}
+
+struct error *group_tallies(const struct trace *trace, const struct grouping *grouping,
+                            struct labeller *labeller, struct groups *groups)
+{
+    if (grouping->events_only || grouping->by_shape)
+        return NULL;
+    FOR_EACH_EVENT(batch, row, trace, EVENT_SUMMARY_TALLY) {
+        uint64_t kind = (uint64_t)batch_value(batch, TALLY_KIND, row);
+        if (kind >= EVENT_KIND_COUNT || !(grouping->kinds >> kind & 1) ||
+            batch_value(batch, TALLY_MEASURE, row) != grouping->measure)
+            continue;
+        struct event tally;
+        batch_read_event(batch, row, &tally);
+        // A kernel's name is kept as recorded, so that it can be given in any form.
+        struct label label = {(name_id)tally.values[FIELD_NAME]};
+        if (kind == EVENT_KERNEL)
+            TRY(labeller_find(labeller, (struct label_key){EVENT_KERNEL, label.id}, &label));
+        int64_t key[KEY_WIDTH] = {label.id, (int64_t)kind,
+                                  grouping->by_process ? tally.values[FIELD_PROCESS] : 0};
+        struct group *group;
+        TRY(groups_find(groups, key, &group));
+        TRY(add_digest(trace, &tally, &group->distribution));
+    }
+    return NULL;
+}

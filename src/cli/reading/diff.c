@@ -1,0 +1,128 @@
+#include "write/diff.h"
+#include "base/parse.h"
+#include "cli/message.h"
+#include "cli/reading/commands.h"
+#include "cli/reading/input.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+enum {
+    DEFAULT_ROWS = 30
+};
+
+struct options {
+    double threshold;
+    enum table_format format;
+    int64_t most_rows;
+};
+
+static struct error *parse_options(const struct arguments *arguments, struct options *out)
+{
+    if (arguments->operands.count != 2)
+        return error_usage("name two traces: the old and the new");
+    const char *threshold = arguments_value(arguments, "fail-above");
+    char *end = NULL;
+    out->threshold = threshold ? strtod(threshold, &end) : INFINITY;
+    if (threshold && (end == threshold || (*end && strcmp(end, "%") != 0) ||
+                      !isfinite(out->threshold) || out->threshold < 0))
+        return error_usage("--fail-above: '%s' is not a percentage, such as 5", threshold);
+    const char *format = arguments_value(arguments, "format"),
+               *top = arguments_value(arguments, "top");
+    int choice = FORMAT_COLUMN;
+    if (format)
+        TRY(error_wrap(parse_choice(str_from(format), table_format_names, &choice), "--format"));
+    out->format = arguments_enabled(arguments, "json") ? FORMAT_JSON : (enum table_format)choice;
+    out->most_rows = table_format_has_prose(out->format) ? DEFAULT_ROWS : 0;
+    return top ? error_wrap(parse_integer(str_from(top), 0, INT32_MAX, &out->most_rows), "--top")
+               : NULL;
+}
+
+static struct error *print_diff(const struct diff *diff, const struct options *options)
+{
+    if (options->format != FORMAT_JSON)
+        return write_diff_tables(diff, (struct table_style){options->format},
+                                 options->most_rows ? (size_t)options->most_rows : SIZE_MAX,
+                                 stdout);
+    CLEANUP(text_deinit) struct text text = {0};
+    write_diff_json(diff, options->threshold, &(struct json){&text}, NULL);
+    return print_text(&text);
+}
+
+static struct error *check_threshold(const struct diff *diff, double threshold)
+{
+    const struct change *first = NULL;
+    size_t count = 0;
+    for (size_t i = 0; i < diff->overall.count + diff->changes.count; i++) {
+        const struct change *change = i < diff->overall.count
+                                          ? &diff->overall.items[i]
+                                          : &diff->changes.items[i - diff->overall.count];
+        if (change_exceeds(change, threshold) && count++ == 0)
+            first = change;
+    }
+    if (!first)
+        return NULL;
+    return error_new("%.*s is %.1f%% slower; in all, %zu %s above --fail-above %g",
+                     (int)(first->name.length < 100 ? first->name.length : 100), first->name.bytes,
+                     change_percent(first), count, count == 1 ? "measure is" : "measures are",
+                     threshold);
+}
+
+struct pair {
+    struct trace traces[2];
+};
+
+static void pair_deinit(struct pair *pair)
+{
+    trace_deinit(&pair->traces[OLD]);
+    trace_deinit(&pair->traces[NEW]);
+}
+
+static struct error *compare(const struct arguments *arguments)
+{
+    struct options options = {0};
+    TRY(parse_options(arguments, &options));
+    CLEANUP(input_deinit) struct input input = {0};
+    TRY(input_from_arguments(arguments, &input));
+    struct selection selection = {0};
+    diff_select(&selection);
+    CLEANUP(pair_deinit) struct pair pair = {0};
+    for (size_t side = OLD; side <= NEW; side++) {
+        struct input one = {input.paths + side, 1, .filter = input.filter};
+        TRY(input_load(&one, selection, &pair.traces[side]));
+    }
+    CLEANUP(diff_deinit) struct diff diff = {0};
+    TRY(diff_traces(pair.traces, arguments_value(arguments, "step-range"), &diff));
+    TRY(print_diff(&diff, &options));
+    fflush(stdout);
+    // A recording that caught nothing must not pass for a fast one.
+    for (size_t side = OLD; isfinite(options.threshold) && side <= NEW; side++)
+        if (trace_event_count(&pair.traces[side], GPU_KINDS) == 0 &&
+            (trace_event_count(&pair.traces[!side], GPU_KINDS) > 0 ||
+             trace_event_count(&pair.traces[side], RANGE_KINDS) == 0))
+            return error_new("%s has no GPU work, so --fail-above cannot judge it",
+                             input.paths[side]);
+    return check_threshold(&diff, options.threshold);
+}
+
+static int run_diff(const struct arguments *arguments)
+{
+    return say_error(compare(arguments));
+}
+
+static const struct flag diff_flags[] = {
+    {"fail-above", 0, VALUE_REQUIRED, "PERCENT",
+     "Exit with 1 if the step, GPU time, or a major kernel or range is that much slower"},
+    {"json", 0, VALUE_NONE, NULL, "Print one JSON object"},
+    {"format", 0, VALUE_REQUIRED, "FORMAT", "column, table, csv, tsv, json or markdown"},
+    {"top", 0, VALUE_REQUIRED, "N", "Show the N largest changes; 30 by default, and 0 for all"},
+    {0},
+};
+
+const struct command diff_command = {
+    .name = "diff",
+    .operands = "OLD NEW",
+    .about = "Show what got slower or faster",
+    .flags = {diff_flags, step_flags, filter_flags},
+    .run = run_diff,
+};

@@ -1,0 +1,11 @@
+// The flags that narrow what a reading command looks at.
+#pragma once
+#include "analyze/filter.h"
+#include "cli/flags.h"
+
+extern const struct flag filter_flags[];
+extern const struct flag step_flags[];
+
+// `out` is zeroed, and is the caller's to deinitialise also on failure.
+MUST_CHECK struct error *filter_from_arguments(const struct arguments *arguments,
+                                               struct filter *out);

@@ -1,0 +1,25 @@
+#include "analyze/summary.h"
+#include "trace/merge.h"
+#include "wpl/writer.h"
+#include "write/exporter.h"
+
+static struct error *write_summary(struct trace *trace, const struct output_file *file)
+{
+    TRY(summarise(trace));
+    // Moving it into a new trace leaves behind the names that only the events used.
+    CLEANUP(trace_deinit) struct trace summary = {0};
+    TRY(trace_init(&summary, &trace->selection));
+    summary.origin_wall_ns = trace->origin_wall_ns;
+    TRY(trace_absorb(&summary, trace));
+    return wpl_write(file->descriptor, &summary);
+}
+
+const struct exporter summary_exporter = {
+    .type = "summary",
+    .extension = ".summary.wpl",
+    .about =
+        "a small file of each rank's totals, steps and findings; any number merge into one job",
+    .takes_summaries = true,
+    .select = summary_select,
+    .write = write_summary,
+};
