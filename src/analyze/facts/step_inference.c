@@ -7,7 +7,6 @@
 enum {
     MAX_STRIDE = 8,
     LEAST_STEPS = 3,
-    LEAST_KERNELS_IN_STEP = 2,
 };
 
 struct sequence {
@@ -42,7 +41,7 @@ static uint64_t bag(const struct sequence *sequence, size_t first, size_t end)
     return sequence->sums.items[end] - sequence->sums.items[first];
 }
 
-// Returns whether most pieces are alike, and hold most of the kernels.
+// Returns whether most pieces are alike, hold most of the kernels, and have more than one name.
 static bool try_cutting(const struct sequence *sequence, struct cutting *cutting)
 {
     uint64_t usual = 0;
@@ -63,7 +62,7 @@ static bool try_cutting(const struct sequence *sequence, struct cutting *cutting
     alike += cutting->ends_whole;
     cutting->explained = alike * cutting->period;
     return alike >= LEAST_STEPS && alike * 2 > cutting->cuts && cutting->explained * 2 > count &&
-           cutting->period >= LEAST_KERNELS_IN_STEP;
+           cutting->period > cutting->stride;
 }
 
 // A layer explains fewer kernels than the step around it. A hundred steps between two rare kernels

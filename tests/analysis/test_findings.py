@@ -1,0 +1,128 @@
+"""Each cause, planted alone in a healthy loop, is found alone and at its true cost."""
+
+import json
+
+import pytest
+from made import DEVICE, MS, PAGEABLE, PINNED, TO_DEVICE, TO_HOST, US, Trace, columns
+from support import warpline
+
+STEPS = 5
+
+
+class Loop(Trace):
+    """A CPU thread that launches into one GPU queue."""
+
+    cpu = gpu = 0
+
+    def run(self, duration, name="gemm", launch_time=2 * US, **fields):
+        start = max(self.gpu, self.cpu + launch_time)
+        self.launch(name, self.cpu, start, duration, call_time=launch_time, **fields)
+        self.cpu, self.gpu = self.cpu + launch_time, start + duration
+
+    def drain(self):
+        self.call("cudaStreamSynchronize", self.cpu, self.gpu - self.cpu + 1)
+        self.cpu = self.gpu + 1
+
+    def spend(self, add, name, duration):
+        add(name, self.cpu, duration)
+        self.cpu += duration
+
+
+def findings(fault, *flags):
+    loop = Loop()
+    for step in range(STEPS):
+        start = loop.cpu
+        fault(loop, step)
+        for _ in range(10):
+            loop.run(MS)
+        loop.drain()
+        loop.range("step", start, loop.cpu - start)
+    return json.loads(warpline("analyze", "--json", *flags, loop.save()).stdout)
+
+
+def nothing(loop, step):
+    pass
+
+
+def slow_data(loop, step):
+    loop.spend(loop.range, "data", 4 * MS)
+
+
+def tiny_kernels(loop, step):
+    for _ in range(300):
+        loop.run(2 * US, launch_time=12 * US)
+
+
+def reads_results(loop, step):
+    for _ in range(20):
+        loop.run(100 * US)
+        loop.drain()
+        loop.cpu += 98 * US
+
+
+def item_calls(loop, step):
+    for _ in range(20):
+        loop.run(100 * US)
+        copy = {"copy_kind": TO_HOST, "target_memory": PAGEABLE, "bytes": 4}
+        loop.launch("cudaMemcpyAsync", loop.cpu, loop.gpu, 1, call_time=101 * US, **copy)
+        loop.cpu = loop.gpu + 98 * US
+
+
+def upload(memory):
+    copy = {"copy_kind": TO_DEVICE, "source_memory": memory, "target_memory": DEVICE}
+    return lambda loop, step: loop.run(3 * MS, "cudaMemcpyAsync", bytes=10**7, **copy)
+
+
+def allocates(loop, step):
+    loop.spend(loop.call, "cudaMalloc", 2 * MS)
+
+
+def all_reduce(loop, step):
+    loop.run(3 * MS, "ncclDevKernel_AllReduce")
+
+
+def hidden_all_reduce(loop, step):
+    loop.kernel("ncclDevKernel_AllReduce", loop.cpu + MS, 3 * MS, stream=2)
+
+
+def compiles(loop, step):
+    if step == 0:
+        loop.spend(loop.call, "cuModuleLoadData", 80 * MS)
+
+
+@pytest.mark.parametrize("harmless", [nothing, upload(PINNED), hidden_all_reduce])
+def test_a_healthy_loop_gets_no_finding(harmless):
+    assert findings(harmless) == []
+    assert warpline("analyze", "t.wpl").stdout.startswith("No findings")
+
+
+@pytest.mark.parametrize(
+    ("fault", "rule", "cost_ms", "evidence"),
+    [
+        (slow_data, "gpu_idle", 20, "5 gaps of up to 4.00 ms, while the CPU was in 'data'"),
+        (tiny_kernels, "launch_bound", 15, "1550 operations"),
+        (reads_results, "synchronization", 10, "calls of cudaStreamSynchronize"),
+        (item_calls, "synchronization", 10, "calls of cudaMemcpyAsync"),
+        (upload(PAGEABLE), "pageable_copy", 15, "5 copies of 50.0 MB"),
+        (allocates, "allocation_in_loop", 8, "4 gaps"),
+        (all_reduce, "exposed_communication", 15, "Collectives ran for 15.0 ms"),
+        (compiles, "warm_up", 80, "compiling"),
+    ],
+)
+def test_a_planted_cause_is_found(fault, rule, cost_ms, evidence):
+    (found,) = findings(fault)
+    assert found["rule"] == rule
+    assert found["cost_ns"] == pytest.approx(cost_ms * MS, rel=0.01)
+    assert evidence in found["evidence"]
+    assert found["advice"]
+
+
+def test_findings_are_ranked_by_cost_and_names_stay_text():
+    def both(loop, step):
+        loop.spend(loop.range, "\x1b[2Jload", 2 * MS)
+        all_reduce(loop, step)
+
+    assert columns(findings(both), "rule") == [("exposed_communication",), ("gpu_idle",)]
+    text = warpline("analyze", "t.wpl").stdout
+    assert "\\x1b[2Jload" in text
+    assert "\x1b" not in text
