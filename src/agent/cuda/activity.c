@@ -1,0 +1,164 @@
+#include "agent/cuda/activity.h"
+
+#include "agent/cuda/calls.h"
+#include "agent/cuda/captures.h"
+#include "agent/cuda/library.h"
+#include "agent/notes.h"
+#include "agent/writer.h"
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+// One buffer can mix two captures, and a writer that alternated would open a chunk for each record.
+static struct writer writers[2];
+
+INLINE void store(enum record_type type, uint32_t correlation, const char *text, const void *body,
+                  size_t size)
+{
+    uint32_t generation = captures_find_owner(correlation, type == RECORD_GRAPH);
+    struct writer *writer = &writers[generation / 2 % 2];
+    uint32_t name = 0;
+    if (generation && writer_ready(writer, generation, text, &name))
+        writer_append(writer, record_head(type, 0, name), body, size);
+}
+
+INLINE struct gpu_body gpu_body_of(struct cupti_times times, struct cupti_place place,
+                                   uint32_t correlation, uint32_t graph, uint64_t graph_node)
+{
+    return (struct gpu_body){
+        .start_ns = (int64_t)times.start,
+        .end_ns = (int64_t)times.end,
+        .graph_node = graph_node,
+        .graph = graph,
+        .correlation = correlation,
+        .stream = place.stream,
+        .device = (uint16_t)place.device,
+        .context = (uint16_t)place.context,
+    };
+}
+
+#define GPU_BODY_OF(record, times)                                              \
+    gpu_body_of(times, (record)->place, (record)->correlation, (record)->graph, \
+                (record)->graph_node)
+
+static void store_kernel(const struct cupti_kernel *kernel)
+{
+    struct kernel_body body = {
+        .gpu = GPU_BODY_OF(kernel, kernel->times),
+        .grid = {kernel->grid[0], kernel->grid[1], kernel->grid[2]},
+        .block = {(uint16_t)kernel->block[0], (uint16_t)kernel->block[1],
+                  (uint16_t)kernel->block[2]},
+        .registers = kernel->registers,
+        .static_shared = kernel->static_shared,
+        .dynamic_shared = kernel->dynamic_shared,
+    };
+    store(RECORD_KERNEL, kernel->correlation, kernel->name, &body, sizeof body);
+}
+
+static void store_copy(const struct cupti_copy_head *head, struct gpu_body gpu,
+                       uint32_t source_device, uint32_t target_device)
+{
+    struct memory_body body = {
+        .gpu = gpu,
+        .bytes = head->bytes,
+        .source_device = (uint16_t)source_device,
+        .target_device = (uint16_t)target_device,
+        .copy_kind = head->copy_kind,
+        .source_kind = head->source_kind,
+        .target_kind = head->target_kind,
+    };
+    store(RECORD_MEMCPY, gpu.correlation, NULL, &body, sizeof body);
+}
+
+static void store_memset(const struct cupti_memset *set)
+{
+    struct memory_body body = {.gpu = GPU_BODY_OF(set, set->times),
+                               .bytes = set->bytes,
+                               .value = set->value,
+                               .target_kind = set->memory_kind};
+    store(RECORD_MEMSET, set->correlation, NULL, &body, sizeof body);
+}
+
+static void store_graph(const struct cupti_graph *graph)
+{
+    struct cupti_place place = {graph->device, graph->context, graph->stream};
+    struct gpu_body body = gpu_body_of(graph->times, place, graph->correlation, graph->graph, 0);
+    store(RECORD_GRAPH, graph->correlation, NULL, &body, sizeof body);
+}
+
+// Calls arrive this way only under --cupti-takeover.
+static void store_call(const struct cupti_call *call)
+{
+    struct call_body body = {(int64_t)call->times.start, (int64_t)call->times.end, call->thread,
+                             call->correlation, call->result};
+    const char *name = calls_describe(call->kind == KIND_DRIVER ? DOMAIN_DRIVER : DOMAIN_RUNTIME,
+                                      call->id, &body.flags);
+    if (name)
+        store(RECORD_WHOLE_CALL, call->correlation, name, &body, sizeof body);
+}
+
+static void note_device(const struct cupti_device *device)
+{
+    struct device_body body = {device->memory_bytes, device->id, device->multiprocessors,
+                               device->compute_major, device->compute_minor};
+    memcpy(body.uuid, device->uuid, sizeof body.uuid);
+    note(RECORD_DEVICE, device->name, &body, sizeof body);
+}
+
+static void store_record(const void *record)
+{
+    const struct cupti_memcpy *copy = record;
+    const struct cupti_peer_memcpy *peer = record;
+    switch (*(const uint32_t *)record) {
+    case KIND_CONCURRENT_KERNEL:
+        store_kernel(record);
+        break;
+    case KIND_MEMCPY:
+        store_copy(&copy->head, GPU_BODY_OF(copy, copy->head.times), copy->place.device,
+                   copy->place.device);
+        break;
+    case KIND_PEER_MEMCPY:
+        store_copy(&peer->head, GPU_BODY_OF(peer, peer->head.times), peer->source_device,
+                   peer->target_device);
+        break;
+    case KIND_MEMSET:
+        store_memset(record);
+        break;
+    case KIND_GRAPH:
+        store_graph(record);
+        break;
+    case KIND_DRIVER:
+    case KIND_RUNTIME:
+        store_call(record);
+        break;
+    case KIND_DEVICE:
+        note_device(record);
+        break;
+    default: // Another tool enabled it.
+        break;
+    }
+}
+
+void activity_store_buffer(uint8_t *buffer, size_t used)
+{
+    pthread_mutex_lock(&lock);
+    for (void *record = NULL; used && cupti.next_record(buffer, used, &record) == CUPTI_OK;)
+        store_record(record);
+    pthread_mutex_unlock(&lock);
+}
+
+void activity_count_dropped(void *context, uint32_t stream)
+{
+    size_t dropped = 0;
+    if (cupti.count_dropped(context, stream, &dropped) != CUPTI_OK || !dropped)
+        return;
+    // Between captures, it is the last one that is being drained.
+    uint32_t generation = session_generation();
+    if (generation)
+        session_count_drops((generation - 1) | 1, DROP_BY_CUPTI, dropped);
+}
+
+void activity_reset_after_fork(void)
+{
+    lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+    for (size_t i = 0; i < 2; i++)
+        writer_reset_after_fork(&writers[i]);
+}

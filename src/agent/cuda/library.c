@@ -1,0 +1,111 @@
+#include "agent/cuda/library.h"
+
+#include "agent/cuda/search.h"
+#include "agent/session.h"
+
+#include <dlfcn.h>
+#include <stdio.h>
+#include <string.h>
+
+struct cupti_functions cupti;
+
+#define FUNCTION(member, name)                         \
+    {                                                  \
+        offsetof(struct cupti_functions, member), name \
+    }
+
+static const struct {
+    size_t offset;
+    const char *name;
+} functions[] = {
+    FUNCTION(get_version, "cuptiGetVersion"),
+    FUNCTION(get_result_string, "cuptiGetResultString"),
+    FUNCTION(subscribe, "cuptiSubscribe"),
+    FUNCTION(unsubscribe, "cuptiUnsubscribe"),
+    FUNCTION(enable_callback, "cuptiEnableCallback"),
+    FUNCTION(get_callback_name, "cuptiGetCallbackName"),
+    FUNCTION(set_thread_id_type, "cuptiSetThreadIdType"),
+    FUNCTION(register_clock, "cuptiActivityRegisterTimestampCallback"),
+    FUNCTION(register_buffers, "cuptiActivityRegisterCallbacks"),
+    FUNCTION(enable, "cuptiActivityEnable"),
+    FUNCTION(enable_and_dump, "cuptiActivityEnableAndDump"),
+    FUNCTION(disable, "cuptiActivityDisable"),
+    FUNCTION(flush, "cuptiActivityFlushAll"),
+    FUNCTION(next_record, "cuptiActivityGetNextRecord"),
+    FUNCTION(count_dropped, "cuptiActivityGetNumDroppedRecords"),
+};
+
+static bool resolve_functions(void *library, uint32_t generation)
+{
+    for (size_t i = 0; i < sizeof functions / sizeof functions[0]; i++) {
+        void *address = dlsym(library, functions[i].name);
+        if (!address) {
+            dlerror();
+            session_report(
+                generation,
+                "CUDA was not recorded: the CUPTI library lacks %s; warpline needs CUPTI 12 or 13",
+                functions[i].name);
+            return false;
+        }
+        memcpy((char *)&cupti + functions[i].offset, &address, sizeof address);
+    }
+    return true;
+}
+
+bool cupti_load(struct process_page *page, uint32_t generation)
+{
+    static bool loaded;
+    if (loaded)
+        return true;
+    find_driver_version(page->driver_version, sizeof page->driver_version);
+    void *library = open_cupti(page->driver_version, generation);
+    if (!library || !resolve_functions(library, generation) ||
+        !cupti_succeeded(cupti.get_version(&page->cupti_version), "cuptiGetVersion", generation))
+        return false;
+    // Reading a record of another layout would follow a wild pointer inside the job.
+    loaded = page->cupti_version >= FIRST_CUPTI_12_VERSION && page->cupti_version < 140000;
+    if (!loaded)
+        session_report(
+            generation,
+            "CUDA was not recorded: this CUPTI has API version %u; warpline needs CUPTI 12 or 13",
+            page->cupti_version);
+    return loaded;
+}
+
+static const char *explain(int result)
+{
+    switch (result) {
+    case CUPTI_OTHER_SUBSCRIBER:
+    case CUPTI_NOT_COMPATIBLE:
+        return ": another tool, such as torch.profiler, has taken CUPTI in this process. Turn it "
+               "off, or pass --cupti-takeover";
+    case CUPTI_NOT_INITIALIZED:
+        return ": this CUPTI is probably newer than the driver. Name an older one in "
+               "WARPLINE_CUPTI";
+    case CUPTI_VIRTUAL_DEVICE:
+    case CUPTI_VIRTUAL_DEVICE_NO_PRIVILEGE:
+        return ": the host of this virtual GPU does not allow profiling";
+    case CUPTI_NO_PRIVILEGE:
+        return ": the driver keeps profiling for administrators";
+    case CUPTI_CONFIDENTIAL_COMPUTING:
+        return ": under confidential computing, tracing needs the devtools mode";
+    case CUPTI_MINING_DEVICE:
+    case CUPTI_MIG_DEVICE:
+    case CUPTI_WSL_DEVICE:
+        return ": this kind of device refuses tracing";
+    default:
+        return "";
+    }
+}
+
+bool cupti_succeeded(int result, const char *function, uint32_t generation)
+{
+    if (result == CUPTI_OK)
+        return true;
+    const char *name = NULL;
+    if (cupti.get_result_string(result, &name) != CUPTI_OK || !name)
+        name = "unknown";
+    session_report(generation, "CUDA was not recorded: %s gave CUPTI error %d (%s)%s", function,
+                   result, name, explain(result));
+    return false;
+}

@@ -1,0 +1,38 @@
+// The manners of a guest. Slow paths make system calls, which set errno and can act on a pending
+// pthread_cancel(). AS_GUEST hides both from the job until the end of the scope.
+#pragma once
+#include <errno.h>
+#include <pthread.h>
+
+#define EXPORTED __attribute__((visibility("default")))
+#define SLOW_PATH __attribute__((noinline, cold))
+#define INLINE static inline __attribute__((always_inline))
+#define likely(condition) __builtin_expect(!!(condition), 1)
+#define unlikely(condition) __builtin_expect(!!(condition), 0)
+
+enum {
+    MILLISECOND = 1000000,
+    SECOND = 1000000000
+};
+
+struct host_state {
+    int saved_errno;
+    int cancel_state;
+};
+
+static inline struct host_state host_state_save(void)
+{
+    struct host_state state = {.saved_errno = errno};
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &state.cancel_state);
+    return state;
+}
+
+static inline void host_state_restore(const struct host_state *state)
+{
+    pthread_setcancelstate(state->cancel_state, NULL);
+    errno = state->saved_errno;
+}
+
+#define AS_GUEST                                                                        \
+    __attribute__((cleanup(host_state_restore), unused)) struct host_state host_state = \
+        host_state_save()

@@ -1,0 +1,11 @@
+// What every capture needs, whenever it was said: registered strings, and the names of categories,
+// threads and devices. Notes live in the spool, so they cost the job no memory however many there
+// are. Any thread may call; a lock is taken.
+#pragma once
+#include "spool/chunk.h"
+
+// A note that was just made is not made again.
+void note(enum record_type type, const char *text, const void *body, size_t size);
+// Returns a reference to the text that is good in every chunk of the session.
+uint32_t note_string(const char *text);
+void notes_reset_after_fork(void);

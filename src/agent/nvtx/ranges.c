@@ -1,0 +1,80 @@
+#include "agent/nvtx/ranges.h"
+
+#include "agent/thread.h"
+
+enum {
+    LAST_64_BIT_PAYLOAD = 3
+};
+
+void record_plain_push(uint32_t generation, const char *text)
+{
+    struct thread_state *self = &this_thread;
+    struct writer *writer = thread_enter(self, generation, false);
+    if (unlikely(!writer))
+        return;
+    uint32_t name = 0;
+    if (likely(writer_ready(writer, generation, text, &name)))
+        writer_append(writer, record_head(RECORD_PUSH, writer_now(writer), name), NULL, 0);
+    thread_leave(self);
+}
+
+INLINE void record_ending(uint32_t generation, enum record_type type, uint32_t argument,
+                          const uint64_t *id)
+{
+    struct thread_state *self = &this_thread;
+    struct writer *writer = thread_enter(self, generation, true);
+    if (unlikely(!writer))
+        return;
+    if (likely(writer_ready_for_end(writer, generation)))
+        writer_append(writer, record_head(type, writer_now(writer), argument), id,
+                      id ? sizeof *id : 0);
+    thread_leave(self);
+}
+
+void record_pop(uint32_t generation, nvtx_handle domain)
+{
+    record_ending(generation, RECORD_POP, (uint32_t)domain, NULL);
+}
+
+void record_end(uint32_t generation, uint64_t id)
+{
+    record_ending(generation, RECORD_END, 0, &id);
+}
+
+static struct nvtx_body body_of(const struct label *label)
+{
+    struct nvtx_body body = {.domain = (uint32_t)label->domain};
+    const struct nvtx_attributes *attributes = label->attributes;
+    if (!attributes)
+        return body;
+    body.category = attributes->category;
+    body.color = attributes->color_type == NVTX_ARGB ? attributes->color : 0;
+    // The payloads of NVTX's extensions are pointers, which mean nothing later.
+    if (attributes->payload_type > 0 && attributes->payload_type <= NVTX_LAST_PLAIN_PAYLOAD) {
+        body.payload_type = (uint32_t)attributes->payload_type;
+        body.payload = body.payload_type <= LAST_64_BIT_PAYLOAD ? attributes->payload
+                                                                : (uint32_t)attributes->payload;
+    }
+    return body;
+}
+
+uint64_t record_labelled(uint32_t generation, enum record_type type, const struct label *label)
+{
+    struct thread_state *self = &this_thread;
+    struct writer *writer = thread_enter(self, generation, false);
+    if (unlikely(!writer))
+        return 0;
+    struct start_body body = {.nvtx = body_of(label)};
+    uint32_t name = (uint32_t)label->registered;
+    if (likely(writer_ready(writer, generation, label->text, &name))) {
+        uint64_t head = record_head(type, writer_now(writer), name);
+        if (type == RECORD_START) {
+            body.id = (uint64_t)writer->stream << 32 | ++self->slot->last_range;
+            writer_append(writer, head, &body, sizeof body);
+        } else {
+            writer_append(writer, head, &body.nvtx, sizeof body.nvtx);
+        }
+    }
+    thread_leave(self);
+    return body.id;
+}

@@ -1,0 +1,110 @@
+#include "agent/process.h"
+
+#include "agent/hash.h"
+#include "agent/session.h"
+#include "agent/storage.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/utsname.h>
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static struct process_page *page;
+static uint64_t token;
+
+static int32_t find_rank(void)
+{
+    static const char *const variables[] = {"RANK", "OMPI_COMM_WORLD_RANK", "SLURM_PROCID"};
+    for (size_t i = 0; i < sizeof variables / sizeof variables[0]; i++) {
+        const char *value = getenv(variables[i]);
+        char *end = NULL;
+        long rank = value ? strtol(value, &end, 10) : -1;
+        if (rank >= 0 && rank <= INT32_MAX && end != value && *end == '\0')
+            return (int32_t)rank;
+    }
+    return -1;
+}
+
+bool process_is_chosen(void)
+{
+    const struct agent_settings *settings = &session->settings;
+    int32_t rank = settings->rank_span_count ? find_rank() : -1;
+    for (size_t i = 0; i < settings->rank_span_count && i < RANK_SPAN_COUNT; i++)
+        if (rank >= settings->rank_spans[i].first && rank <= settings->rank_spans[i].last)
+            return true;
+    return rank < 0;
+}
+
+static size_t read_start_of(const char *path, char *buffer, size_t size)
+{
+    int descriptor = open(path, O_RDONLY | O_CLOEXEC);
+    if (descriptor < 0)
+        return 0;
+    ssize_t length = read(descriptor, buffer, size);
+    close(descriptor);
+    return length > 0 ? (size_t)length : 0;
+}
+
+static void describe(void)
+{
+    char name[sizeof page->name + 1] = "";
+    read_start_of("/proc/self/comm", name, sizeof name - 1);
+    name[strcspn(name, "\n")] = '\0';
+    memcpy(page->name, name, sizeof page->name);
+    page->command_length =
+        (uint32_t)read_start_of("/proc/self/cmdline", page->command, sizeof page->command);
+    page->rank = find_rank();
+}
+
+static void create_page(enum drop *why)
+{
+    // The stream number makes the token unique in the session; the rest makes it hard to guess.
+    uint64_t noise = hash_word((uint64_t)clock_read_ns(), (uintptr_t)why);
+    token = noise << 32 | (atomic_fetch_add(&session->last_stream, 1) + 1);
+    char name[32];
+    snprintf(name, sizeof name, PROCESS_FILE_FORMAT, (unsigned long long)token);
+    page = storage_create(name, PROCESS_FILE_SIZE, why);
+    if (!page)
+        return;
+    page->pid = getpid();
+    page->parent_pid = getppid();
+    page->attached_ns = clock_read_ns();
+    struct utsname machine;
+    if (uname(&machine) == 0)
+        snprintf(page->host, sizeof page->host, "%s", machine.nodename);
+    describe();
+    atomic_store(&page->magic, PROCESS_MAGIC);
+}
+
+struct process_page *process_attach(enum drop *why)
+{
+    pthread_mutex_lock(&lock);
+    if (!page)
+        create_page(why);
+    struct process_page *attached = page;
+    pthread_mutex_unlock(&lock);
+    return attached;
+}
+
+uint64_t process_token(void)
+{
+    return token;
+}
+
+void process_describe(void)
+{
+    pthread_mutex_lock(&lock);
+    if (page)
+        describe();
+    pthread_mutex_unlock(&lock);
+}
+
+void process_reset_after_fork(void)
+{
+    lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+    if (page)
+        munmap(page, PROCESS_FILE_SIZE);
+    page = NULL;
+}

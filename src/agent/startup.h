@@ -1,0 +1,5 @@
+#pragma once
+#include <stdbool.h>
+
+// Every entry point calls this first. Returns whether the process has a session to record into.
+bool agent_start(void);

@@ -1,0 +1,192 @@
+#include "agent/writer.h"
+
+#include "agent/hash.h"
+#include "agent/process.h"
+#include "agent/storage.h"
+
+#include <stdio.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+
+enum {
+    SMALLEST_CHUNK = 8 << 10,
+    GROWTH = 4,
+    // Once this much is mapped, chunks shrink, so that many threads do not add up to much memory.
+    MAPPED_BUDGET = 16 << 20,
+    THREAD_ROOM = 1 + WORDS_OF(struct thread_body),
+    RETRY_AFTER_NS = 20 * MILLISECOND,
+};
+
+static atomic_size_t mapped_bytes;
+static _Atomic uint32_t described_generation;
+
+static void release_chunk(struct writer *writer)
+{
+    struct chunk *chunk = writer->chunk;
+    // The pointer goes first: a child forked meanwhile must not unmap what is no longer ours.
+    writer->chunk = NULL;
+    writer->used = writer->capacity = 0;
+    if (chunk) {
+        munmap(chunk, writer->chunk_size);
+        atomic_fetch_sub(&mapped_bytes, writer->chunk_size);
+    }
+}
+
+static size_t next_chunk_size(size_t last_size, size_t words)
+{
+    size_t mapped = atomic_load(&mapped_bytes);
+    size_t allowed = mapped < MAPPED_BUDGET ? (MAPPED_BUDGET - mapped) / 8 : 0;
+    size_t needed = sizeof(struct chunk) + (words + THREAD_ROOM) * sizeof(uint64_t);
+    size_t size = SMALLEST_CHUNK;
+    while (size < needed ||
+           (size < last_size * GROWTH && size < LARGEST_CHUNK && size * 2 <= allowed))
+        size *= 2;
+    return size;
+}
+
+static void announce_thread(struct writer *writer)
+{
+    prctl(PR_GET_NAME, writer->thread_body.name);
+    writer_append(writer, record_head(RECORD_THREAD, 0, writer->thread), &writer->thread_body,
+                  sizeof writer->thread_body);
+    writer->thread_body.is_new = false;
+}
+
+static struct clock_pair read_clock_pair(void)
+{
+    if (clock_counts_cycles)
+        return clock_read_pair();
+    int64_t ns = clock_read_ns();
+    return (struct clock_pair){(uint64_t)ns, ns};
+}
+
+static bool open_chunk(struct writer *writer, size_t size)
+{
+    if (!process_attach(&writer->failure))
+        return false;
+    if (writer->thread &&
+        atomic_exchange(&described_generation, writer->generation) != writer->generation)
+        process_describe();
+    if (!writer->stream)
+        writer->stream = atomic_fetch_add(&session->last_stream, 1) + 1;
+    char name[48];
+    snprintf(name, sizeof name, CHUNK_FILE_FORMAT, writer->generation, writer->stream,
+             writer->sequence);
+    struct chunk *chunk = storage_create(name, size, &writer->failure);
+    if (!chunk)
+        return false;
+    chunk->process_token = process_token();
+    chunk->opened = read_clock_pair();
+    chunk->counts_cycles = clock_counts_cycles;
+    chunk->follows_gap = writer->in_gap;
+    chunk->magic = CHUNK_MAGIC;
+
+    writer->chunk_size = size;
+    atomic_fetch_add(&mapped_bytes, size);
+    writer->chunk = chunk;
+    writer->capacity = (uint32_t)((size - sizeof *chunk) / sizeof(uint64_t));
+    writer->base_ticks = chunk->opened.ticks;
+    writer->sequence++;
+    writer->in_gap = false;
+    memset(writer->name_by_address, 0, sizeof writer->name_by_address);
+    memset(writer->name_by_content, 0, sizeof writer->name_by_content);
+    if (writer->thread)
+        announce_thread(writer);
+    return true;
+}
+
+SLOW_PATH static bool take_chunk(struct writer *writer, uint32_t generation, size_t words)
+{
+    bool same_capture = writer->generation == generation;
+    if (same_capture &&
+        (writer->unchosen || (writer->in_gap && clock_read_ns() < writer->retry_at_ns)))
+        return false;
+    AS_GUEST;
+    size_t last_size = same_capture && !writer->in_gap ? writer->chunk_size : 0;
+    release_chunk(writer);
+    writer->generation = generation;
+    writer->unchosen = !same_capture && generation != NOTES_GENERATION && !process_is_chosen();
+    if (writer->unchosen)
+        return false;
+    // Near the cap or a limit, a small chunk may fit where a large one does not.
+    if (open_chunk(writer, next_chunk_size(last_size, words)) ||
+        (last_size && open_chunk(writer, next_chunk_size(0, words))))
+        return true;
+    writer->in_gap = true;
+    writer->retry_at_ns = clock_read_ns() + RETRY_AFTER_NS;
+    return false;
+}
+
+static uint32_t define_name(struct writer *writer, const char *text, size_t length)
+{
+    uint32_t *slot = &writer->name_by_content[hash_bytes(0, text, length) % CONTENT_SLOTS];
+    uint64_t *words = writer->chunk->words;
+    uint64_t head = record_head(RECORD_NAME, 0, (uint32_t)length);
+    if (!*slot || words[*slot - 1] != head || memcmp(&words[*slot], text, length) != 0) {
+        // The chunk began zeroed, so the NUL is there. The record that follows commits the name.
+        words[writer->used] = head;
+        *slot = writer->used + 1;
+        memcpy(&words[*slot], text, length);
+        writer->used = *slot + (uint32_t)name_words(length);
+    }
+    writer->name_by_address[address_slot(text)] = *slot;
+    return *slot;
+}
+
+bool writer_prepare(struct writer *writer, uint32_t generation, const char *const texts[2],
+                    uint32_t names[2])
+{
+    size_t lengths[2];
+    size_t words = RECORD_ROOM + ROOM_FOR_ENDS;
+    for (size_t i = 0; i < 2; i++) {
+        lengths[i] = texts[i] ? strnlen(texts[i], LONGEST_NAME) : 0;
+        words += 1 + name_words(lengths[i]);
+    }
+    if (!writer_has_room(writer, generation, (uint32_t)words) &&
+        !take_chunk(writer, generation, words)) {
+        if (!writer->unchosen && generation != NOTES_GENERATION)
+            session_count_drops(generation, writer->failure, 1);
+        return false;
+    }
+    for (size_t i = 0; i < 2; i++) {
+        if (!texts[i])
+            continue;
+        if (lengths[i] == LONGEST_NAME && texts[i][LONGEST_NAME])
+            session_count_drops(session_generation(), DROP_NAME_CUT, 1);
+        names[i] = define_name(writer, texts[i], lengths[i]);
+    }
+    return true;
+}
+
+bool writer_prepare_end(struct writer *writer, uint32_t generation)
+{
+    if (take_chunk(writer, generation, RECORD_ROOM))
+        return true;
+    if (!writer->unchosen)
+        session_count_drops(generation, DROP_END, 1);
+    return false;
+}
+
+uint64_t writer_restart_clock(struct writer *writer)
+{
+    struct clock_pair now = read_clock_pair();
+    writer_append(writer, record_head(RECORD_CLOCK, 0, 0), &now, sizeof now);
+    writer->base_ticks = now.ticks;
+    return 0;
+}
+
+void writer_change_thread(struct writer *writer)
+{
+    writer->thread = (uint32_t)syscall(SYS_gettid);
+    writer->thread_body.is_new = true;
+    if (writer->used + THREAD_ROOM <= writer->capacity)
+        announce_thread(writer);
+    else
+        release_chunk(writer);
+}
+
+void writer_reset_after_fork(struct writer *writer)
+{
+    release_chunk(writer);
+    *writer = (struct writer){0};
+}

@@ -1,0 +1,157 @@
+// The control page: the file that every process of a session maps.
+//
+// A session's folder holds this file, a file for each process (process_page.h) and chunks of
+// records (chunk.h). The control page is allocated before the job starts, so losses and problems
+// can be written to it when nothing else can.
+//
+// The generation is odd while recording, and each odd number names one capture. An event belongs
+// to the capture that was on when its thread looked; timestamps never decide that.
+#pragma once
+#include "spool/clock.h"
+#include "spool/futex.h"
+
+#include <assert.h>
+#include <stdalign.h>
+
+#define CONTROL_FILE "control"
+#define CONTROL_MAGIC UINT64_C(0x4c5254434c505789) // "\x89WPLCTRL"
+#define SESSION_PATH_VARIABLE "WARPLINE_SESSION_PATH"
+
+enum {
+    SPOOL_VERSION = 1,
+    TALLY_COUNT = 64,
+    PROBLEM_COUNT = 16,
+    RANK_SPAN_COUNT = 16
+};
+
+static_assert(ATOMIC_LLONG_LOCK_FREE == 2, "atomics must work between processes");
+
+enum source {
+    SOURCE_CUDA = 1,
+    SOURCE_NVTX = 2
+};
+
+// What opens and closes a capture from inside the job.
+enum trigger {
+    TRIGGER_NONE,
+    TRIGGER_PROFILER_API,
+    TRIGGER_NVTX
+};
+
+enum drop {
+    DROP_SIZE_CAP,
+    DROP_NO_SPACE,
+    DROP_FILE_SIZE_LIMIT,
+    DROP_SPOOL_FAILED,
+    DROP_REENTERED,
+    DROP_BY_CUPTI,
+    DROP_NAME_CUT,
+    DROP_END, // The end of a range or call. The causes above count beginnings, and so events.
+    DROP_COUNT = 12
+};
+
+// Fixed before the job starts.
+struct agent_settings {
+    uint32_t sources; // enum source bits
+    bool whole_graphs;
+    bool cupti_takeover;
+    bool cycles_trusted;
+    uint8_t rank_span_count; // 0 records every rank.
+    struct rank_span {
+        int32_t first;
+        int32_t last;
+    } rank_spans[RANK_SPAN_COUNT];
+    char trigger_range[256];  // The NVTX range of TRIGGER_NVTX, or empty.
+    char trigger_domain[128]; // Empty for the default domain, "*" for any.
+};
+
+// Captures share these in turn. Packing subtracts what it reports, so no loss is ever forgotten.
+struct tally {
+    _Atomic uint32_t generation; // The one that the two times belong to.
+    _Atomic int64_t start_ns;
+    _Atomic int64_t stop_ns;
+    _Atomic uint64_t drops[DROP_COUNT];
+};
+
+// Why something was not recorded. Processes with the same problem share an entry.
+struct problem {
+    _Atomic uint64_t key;              // The text's hash; 0 while the entry is free.
+    _Atomic uint32_t first_generation; // Stored last: not 0 once the text is whole.
+    _Atomic uint32_t last_generation;
+    int32_t pid;
+    char text[364];
+};
+
+// The members of `state`.
+struct capture_state {
+    uint32_t generation;
+    uint32_t holders; // How many processes are inside the capture range.
+};
+
+struct control {
+    uint64_t magic;
+    uint32_t version;
+    struct agent_settings settings;
+
+    // Every NVTX call reads this line, so nothing on it changes often.
+    alignas(64) _Atomic uint64_t state;
+    _Atomic uint32_t request;       // Raised after each change that control threads must follow.
+    _Atomic uint32_t trigger;       // enum trigger
+    _Atomic uint32_t trigger_limit; // A range opens a capture only below this generation.
+    _Atomic bool trigger_stays_on;  // The end of the range does not end the capture.
+    _Atomic int64_t drain_ns;       // How long a capture's end waits for GPU work in flight.
+
+    alignas(64) _Atomic uint32_t progress; // Raised by a control thread that has followed.
+    _Atomic uint32_t last_stream;          // Both kinds of id are unique in the session.
+    _Atomic uint32_t last_string;
+    _Atomic int64_t size_cap;
+    _Atomic int64_t size_used;
+
+    alignas(64) struct tally tallies[TALLY_COUNT];
+    struct problem problems[PROBLEM_COUNT];
+};
+
+static inline bool is_recording(uint32_t generation)
+{
+    return generation & 1;
+}
+
+static inline struct capture_state control_state(const struct control *control)
+{
+    uint64_t state = atomic_load(&control->state);
+    return (struct capture_state){(uint32_t)state, (uint32_t)(state >> 32)};
+}
+
+static inline size_t tally_index(uint32_t generation)
+{
+    return generation / 2 % TALLY_COUNT;
+}
+
+// Whether the job may yet open a capture, or has one open that it may close.
+static inline bool control_is_armed(const struct control *control, enum trigger trigger)
+{
+    return atomic_load(&control->trigger) == trigger &&
+           control_state(control).generation < atomic_load(&control->trigger_limit);
+}
+
+// Changes the state, unless someone else changed it first.
+static inline bool control_change(struct control *control, struct capture_state from,
+                                  struct capture_state to)
+{
+    uint64_t expected = (uint64_t)from.holders << 32 | from.generation;
+    int64_t now = clock_read_ns();
+    if (!atomic_compare_exchange_strong(&control->state, &expected,
+                                        (uint64_t)to.holders << 32 | to.generation))
+        return false;
+    if (to.generation == from.generation)
+        return true;
+    struct tally *tally = &control->tallies[tally_index(from.generation)];
+    if (is_recording(to.generation)) {
+        atomic_store(&tally->start_ns, now);
+        atomic_store(&tally->stop_ns, now);
+        atomic_store(&tally->generation, to.generation);
+    } else {
+        atomic_store(&tally->stop_ns, now);
+    }
+    return true;
+}

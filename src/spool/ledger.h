@@ -1,0 +1,68 @@
+// What warpline's commands remember of a session. It follows the control page in its file, and
+// changes only under the session's lock. The agent never reads it.
+#pragma once
+#include "spool/control.h"
+
+enum {
+    LEDGER_JOB_COUNT = 256,
+    LEDGER_PATH_SIZE = 2048
+};
+
+enum session_phase {
+    PHASE_OPEN,
+    PHASE_UNCLAIMED, // Over, and packed by the keeper, which could tell nobody where the trace is.
+    PHASE_REMOVED,
+};
+
+// A process id with enough beside it to tell when the id has passed to another.
+struct process_identity {
+    int32_t pid; // 0 for none.
+    uint32_t pid_namespace;
+    uint64_t start_time;
+};
+
+// How the present capture, or series of capture ranges, is to end and be stored.
+struct capture_plan {
+    int64_t start_at_ns; // 0 if nothing is due.
+    int64_t stop_at_ns;
+    int64_t duration_ns;
+    int32_t kill_signal;       // Sent to the job when the duration or the last range is over.
+    uint32_t trigger;          // enum trigger
+    uint32_t range_count;      // 0 for any number.
+    uint32_t first_generation; // Of the series.
+    bool trigger_stays_on;
+    bool repeats; // The ranges' files are numbered.
+    bool ends_session;
+    bool stops_on_exit;
+    bool overwrite;
+    bool wants_stats;
+    char exports[64];
+    char output[LEDGER_PATH_SIZE]; // An absolute pattern: see session/output_name.h.
+};
+
+struct ledger {
+    uint32_t id;
+    uint32_t phase;
+    int64_t wall_minus_monotonic_ns;
+    char boot_id[40];
+    // From these, and the chunks' own pairs, readers work out the cycle counter's rate.
+    struct clock_pair created;
+    struct clock_pair latest;
+
+    struct process_identity supervisor; // `warpline profile`.
+    uint32_t job_count;
+    struct process_identity jobs[LEDGER_JOB_COUNT];
+    uint32_t command_length;
+    char command[3584]; // Words, each ending in NUL.
+    char domains[256];  // As given to --trace.
+
+    struct capture_plan plan;
+    uint32_t packed_generation; // Captures up to this one are packed or cancelled.
+    bool packing_failed;        // The next one waits for `stop` or `recover` to name another place.
+    char last_output[LEDGER_PATH_SIZE];
+};
+
+struct control_file {
+    struct control control;
+    struct ledger ledger;
+};

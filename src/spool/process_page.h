@@ -1,0 +1,49 @@
+// What a process says of itself, in the file TOKEN.process. The token is random, since a process
+// id means nothing across containers.
+#pragma once
+#include <linux/futex.h>
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+#define PROCESS_FILE_FORMAT "%016llx.process"
+#define PROCESS_MAGIC UINT64_C(0x434f52504c505789) // "\x89WPLPROC"
+
+enum {
+    PROCESS_FILE_SIZE = 4096
+};
+
+struct process_page {
+    _Atomic uint64_t magic; // Stored last.
+    int32_t pid;
+    int32_t parent_pid;
+    int32_t rank; // -1 if it has none.
+    uint32_t cupti_version;
+    int64_t attached_ns;
+
+    // A CUDA process's control thread holds this robust mutex until it dies.
+    union {
+        pthread_mutex_t mutex;
+        _Atomic uint32_t word;
+        char room[64];
+    } life;
+    _Atomic uint32_t followed_request; // CUPTI is switched as this request asked.
+    // The GPU work of captures after the first, up to the second, is not all in the spool yet.
+    _Atomic uint32_t drained_generation;
+    _Atomic uint32_t activated_generation;
+
+    char driver_version[32];
+    char host[72];
+    char name[16];
+    uint32_t command_length;
+    char command[3584]; // Words, each ending in NUL.
+};
+
+_Static_assert(sizeof(struct process_page) <= PROCESS_FILE_SIZE, "it must fit its file");
+
+static inline bool has_live_control_thread(const struct process_page *page)
+{
+    uint32_t word = atomic_load(&page->life.word);
+    return (word & FUTEX_TID_MASK) && !(word & FUTEX_OWNER_DIED);
+}
