@@ -1,0 +1,240 @@
+"""The ways in which CUPTI harms a job or loses its records, as measured on real GPUs.
+
+Every test also checks that the job ends well: the stand-in gives status 86 for a forbidden act.
+"""
+
+import os
+import signal
+import time
+
+from fake_cuda import (
+    KERNEL_KIND,
+    TRACE,
+    calls,
+    events,
+    kernels,
+    last_results,
+    profile,
+    ranges,
+    start,
+    stop,
+    warnings,
+)
+from support import info, stats, wait_until, warpline
+
+
+def test_stop_switches_cupti_off_without_finalizing_it(job):
+    start()
+    job.do("launch k 3")
+    stop()
+    state = job.do("state")
+    assert (state["subscribed"], state["buffers"], state["forced"]) == (0, 0, 0)
+    assert not state["kinds"] & KERNEL_KIND
+    assert job.finish() == 0
+
+
+def test_100_captures_under_four_launching_threads(job):
+    job.do("pace 200", "threads 4 k forever")
+    for number in range(100):
+        before = job.do("launched")["finished"]
+        start()
+        first = job.do("launched")["begun"]
+        last = job.do("await 40")["finished"]
+        stop(f"round{number}")
+        after = job.do("launched")["begun"]
+        found = info(f"round{number}.wpl")
+        assert last - first <= found["events"]["kernel"] <= after - before
+        assert last - first <= found["events"]["cuda_call"] <= after - before
+        assert found["dropped"] == 0
+    job.do("join")
+    assert job.finish() == 0
+
+
+def test_each_capture_holds_only_its_own_work(job):
+    for number in range(3):
+        job.do("launch outside 10")
+        start()
+        job.do(f"launch inside{number} 700")
+        stop(f"part{number}")
+        assert kernels(f"part{number}.wpl") == {f"inside{number}": 700}
+        assert calls(f"part{number}.wpl") == {"cudaLaunchKernel": 700}
+    assert job.finish() == 0
+
+
+def test_stop_waits_for_work_in_flight(job):
+    start()
+    job.do(*["slow queued 40"] * 10)
+    stop()
+    (row,) = stats(TRACE, "cuda_gpu_kern_sum")
+    assert (row["Instances"], row["Min (ns)"], row["Max (ns)"]) == (10, 40_000_000, 40_000_000)
+    assert events()["unfinished_gpu"] == 0
+    assert job.finish() == 0
+
+
+def test_work_that_never_ends_is_unfinished_and_not_of_length_zero(job):
+    start()
+    job.do("launch done 5", "slow stuck forever")
+    stop("out", "--timeout", "1")
+    assert kernels() == {"done": 5}
+    assert events()["unfinished_gpu"] == 1
+    assert job.finish() == 0
+
+
+def test_exit_with_work_that_never_ends():
+    profile("launch done 5 slow stuck forever exit 3", status=3)
+    assert kernels() == {"done": 5}
+    assert events()["unfinished_gpu"] == 1
+
+
+def test_the_periodic_flush_spares_work_in_flight():
+    assert last_results(profile("slow long 500 sync state"))["forced"] == 0
+    assert kernels() == {"long": 1}
+
+
+def test_no_buffer_is_refused_while_all_are_held_back():
+    # An unfinished kernel in every buffer keeps CUPTI from returning any.
+    profile("slow first 700 " + "launch k 200 slow queued 0 " * 400 + "sync")
+    assert kernels() == {"first": 1, "k": 80000, "queued": 400}
+
+
+def wait_for_flush(job):
+    wait_until(lambda: job.do("state")["buffers"] == 0, "the periodic flush")
+    # CUPTI lets go of a buffer just before it delivers it. The next flush proves that it has.
+    job.do("launch later 1")
+    wait_until(lambda: job.do("state")["buffers"] == 0, "the next flush")
+
+
+def test_sigkill_keeps_all_calls_and_the_flushed_kernels(spawn):
+    job = spawn("profile", "-o", "out")
+    pid = job.do("init")["pid"]
+    job.do("push done", "launch early 1000", "pop")
+    wait_for_flush(job)
+    job.do("push open", "launch last 9")
+    os.kill(pid, signal.SIGKILL)
+    assert job.finish() in (-signal.SIGKILL, 128 + signal.SIGKILL)
+    assert kernels()["early"] == 1000
+    assert calls() == {"cudaLaunchKernel": 1010}
+    assert ranges() == {":done": 1}
+    assert events()["open_range"] == 1
+
+
+def test_sigkill_under_launching_threads(spawn):
+    job = spawn("profile", "-o", "out")
+    pid = job.do("init")["pid"]
+    returned = job.do("pace 50", "threads 4 k forever", "await 5000")["finished"]
+    os.kill(pid, signal.SIGKILL)
+    assert job.finish() in (-signal.SIGKILL, 128 + signal.SIGKILL)
+    assert calls()["cudaLaunchKernel"] >= returned
+    assert kernels()["k"] >= returned - 2000  # Small buffers fill, and come back unasked.
+
+
+def test_a_stopped_process_is_named_and_delays_stop_by_the_deadline_only(job):
+    start()
+    job.do("push r", "launch k 5", "pop")
+    os.kill(job.pid, signal.SIGSTOP)
+    os.waitid(os.P_PID, job.pid, os.WSTOPPED)
+    began = time.monotonic()
+    result = stop("out", "--timeout", "1", status=None)
+    assert 1 <= time.monotonic() - began < 20
+    assert str(job.pid) in result.stderr
+    assert (ranges(), calls()) == ({":r": 1}, {"cudaLaunchKernel": 5})
+
+    os.kill(job.pid, signal.SIGCONT)
+    start()
+    job.do("launch again 2")
+    stop("second")
+    assert kernels("second.wpl") == {"again": 2}
+    assert job.finish() == 0
+
+
+def test_exit_delivers_every_record():
+    profile("launch k 1234 exit 7", status=7)
+    assert kernels() == {"k": 1234}
+
+
+def test_underscore_exit_keeps_what_was_flushed(spawn):
+    job = spawn("profile", "-o", "out")
+    job.do("launch early 50")
+    wait_for_flush(job)
+    job.process.stdin.write(b"_exit 5\n")
+    assert job.finish() == 5
+    assert kernels()["early"] == 50
+
+
+def test_a_forked_child_leaves_cupti_alone():
+    profile("launch k 5 fork push child pop done fork _exit 0 done launch k 5")
+    assert kernels() == {"k": 10}
+    assert ranges() == {":child": 1}
+
+
+def test_forking_while_threads_launch():
+    launched = last_results(
+        profile("pace 20 threads 4 k forever " + "fork push child pop done " * 30 + "join")
+    )
+    assert kernels() == {"k": launched["finished"]}
+    assert ranges() == {":child": 30}
+
+
+def test_a_child_forked_before_cuda_starts_may_start_it():
+    profile("push parent fork launch child 4 done pop launch parent 2")
+    assert kernels() == {"child": 4, "parent": 2}
+
+
+def test_graph_tracing_is_on_from_load_and_never_switched(spawn):
+    job = spawn("launch", "--session-new", "job", "--cuda-graph-trace=graph")
+    for number in (1, 2):
+        job.do("graph outside 10")
+        start()
+        job.do(*["graph inside 10"] * number)
+        stop(f"part{number}")
+        assert events(f"part{number}.wpl")["graph"] == number
+    assert job.finish() == 0
+
+
+def test_graph_tracing_asked_for_late_is_not_switched_on(job):
+    warpline("start", "--session", "job", "--cuda-graph-trace=graph")
+    job.do("graph node 10")
+    stop()
+    assert kernels() == {"node": 10}
+    assert job.finish() == 0
+
+
+def test_another_subscriber_leaves_nvtx_only_and_keeps_its_records():
+    result = profile("tool-subscribe tool-start push r launch k 9 pop tool-stop")
+    assert last_results(result)["kernels"] == 9
+    assert "39" in result.stderr
+    assert "another tool" in result.stderr
+    assert "another tool" in warnings()
+    assert (ranges(), events()["kernel"]) == ({":r": 1}, 0)
+
+
+def test_takeover_records_beside_another_subscriber():
+    profile("tool-subscribe getter 20 launch k 9 driver-launch d 2", "--cupti-takeover")
+    assert kernels() == {"k": 9, "d": 2}
+    assert calls() == {"cudaLaunchKernel": 9, "cuLaunchKernel": 2}
+
+
+def test_a_later_tool_cannot_subscribe_and_recording_goes_on():
+    assert "result=39" in profile("launch k 2 tool-subscribe launch k 3").stdout
+    assert kernels() == {"k": 5}
+
+
+def test_taking_turns_with_another_tool(job):
+    for number in range(2):
+        start()
+        job.do("launch ours 5")
+        stop(f"turn{number}")
+        assert kernels(f"turn{number}.wpl") == {"ours": 5}
+        assert job.do("tool-subscribe")["result"] == 0
+        assert job.do("tool-start", "launch theirs 7", "tool-stop")["kernels"] == 7
+        job.do("tool-unsubscribe")
+    assert job.finish() == 0
+
+
+def test_a_tool_that_takes_the_buffers_is_reported():
+    assert "no kernel" in profile("init tool-start launch k 50 tool-stop").stderr
+
+
+def test_another_tools_buffer_is_neither_freed_nor_reused():
+    assert "delivered=1" in profile("launch k 5 foreign-buffer launch k 5000").stdout
+    assert kernels()["k"] == 5005

@@ -1,0 +1,74 @@
+"""Real recordings, replayed under warpline, give the numbers that NVIDIA's own headers decoded."""
+
+import gzip
+import json
+from pathlib import Path
+
+import pytest
+from fake_cuda import REPLAY, TRACE, events, kernels
+from oracle import DATA, TAPES, Oracle, summarize
+from support import info, stats, warpline
+
+
+def replay(name, *flags):
+    oracle = Oracle(name)
+    Path("tape").write_bytes(oracle.tape)
+    assert warpline("profile", "-o", "out", *flags, "--", REPLAY, "tape").stdout == ""
+    return oracle
+
+
+def times(report, key, count):
+    columns = (count, "Total Time (ns)", "Min (ns)", "Max (ns)", "Med (ns)")
+    return {row[key]: tuple(row[column] for column in columns) for row in stats(TRACE, report)}
+
+
+def check_sizes(oracle):
+    rows = {row["Operation"]: row for row in stats(TRACE, "cuda_gpu_mem_size_sum")}
+    assert rows.keys() == oracle.copy_bytes.keys()
+    for name, (count, *sizes) in summarize(oracle.copy_bytes).items():
+        found = [rows[name][f"{column} (MB)"] for column in ("Total", "Min", "Max", "Med")]
+        assert rows[name]["Count"] == count
+        assert found == pytest.approx([size / 1e6 for size in sizes], abs=0.00050001), name
+
+
+@pytest.mark.parametrize("name", TAPES)
+def test_tape_gives_exact_statistics(name):
+    oracle = replay(name)
+    assert times("cuda_gpu_kern_sum", "Name", "Instances") == summarize(oracle.kernels)
+    assert times("cuda_gpu_mem_time_sum", "Operation", "Count") == summarize(oracle.copy_times)
+    check_sizes(oracle)
+    assert times("cuda_api_sum", "Name", "Num Calls") == summarize(oracle.calls)
+    assert times("nvtx_pushpop_sum", "Range", "Instances") == summarize(oracle.pushpop)
+    assert times("nvtx_startend_sum", "Range", "Instances") == summarize(oracle.startend)
+
+    found = info(TRACE)
+    assert {kind: found["events"][kind] for kind in oracle.events} == oracle.events
+    assert found["dropped"] == 0
+    assert len(found["processes"]) == 1
+    assert len(found["devices"]) == 1
+    assert "NVIDIA H100 80GB HBM3" in json.dumps(found["devices"])
+    assert not [warning for warning in found["warnings"] if "no kernel" in warning]
+
+
+@pytest.mark.parametrize("name", ["basic", "basic-cupti12"])
+def test_kernels_are_those_the_program_launched(name):
+    replay(name)
+    assert kernels() == {
+        "saxpy(int, float, float const*, float*)": 1060,
+        "void demo::fill<float, 32>(float*, float)": 10,
+        "spin": 10,
+        "empty()": 1,
+    }
+
+
+@pytest.mark.parametrize("name", ["transformer", "graphs"])
+def test_kernel_count_matches_torch_profiler(name):
+    replay(name)
+    theirs = json.loads(gzip.decompress((DATA / f"{name}.kineto.json.gz").read_bytes()))
+    assert events()["kernel"] == sum(e.get("cat") == "kernel" for e in theirs["traceEvents"])
+
+
+def test_graph_level_tracing_replaces_the_nodes():
+    replay("graphs", "--cuda-graph-trace=graph")
+    found = events()
+    assert (found["graph"], found["kernel"], found["memset"]) == (5, 5, 0)
