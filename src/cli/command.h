@@ -6,7 +6,7 @@ struct command {
     const char *name;
     const char *operands; // In the help: "TRACE...".
     const char *about;
-    const struct flag *flags[6]; // Tables, so that commands can share some. The last is NULL.
+    const struct flag *flags[8]; // Tables, so that commands can share some. The last is NULL.
     bool runs_job;               // Its operands are another program's command line.
     int (*run)(const struct arguments *arguments); // Returns the exit status.
     void (*print_more_help)(void);                 // May be NULL.

@@ -15,6 +15,7 @@ struct reader {
 // The first to claim a source reads it. Ends in NULL.
 extern const struct reader *const readers[];
 
+extern const struct reader session_reader;
 extern const struct reader wpl_reader;
 extern const struct reader nsys_sqlite_reader;
 extern const struct reader nsys_report_reader;

@@ -5,5 +5,6 @@ const struct reader *const readers[] = {
     &nsys_sqlite_reader,
     &chrome_reader,
     &nsys_report_reader,
+    &session_reader,
     NULL,
 };

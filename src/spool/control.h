@@ -26,7 +26,7 @@ enum {
 
 static_assert(ATOMIC_LLONG_LOCK_FREE == 2, "atomics must work between processes");
 
-enum source {
+enum event_source {
     SOURCE_CUDA = 1,
     SOURCE_NVTX = 2
 };
@@ -52,7 +52,7 @@ enum drop {
 
 // Fixed before the job starts.
 struct agent_settings {
-    uint32_t sources; // enum source bits
+    uint32_t sources; // enum event_source bits
     bool whole_graphs;
     bool cupti_takeover;
     bool cycles_trusted;
@@ -114,6 +114,20 @@ struct control {
 static inline bool is_recording(uint32_t generation)
 {
     return generation & 1;
+}
+
+// The generation of the first capture after `generation`.
+static inline uint32_t next_capture(uint32_t generation)
+{
+    return (generation + 1) | 1;
+}
+
+static inline bool problem_touches(const struct problem *problem, uint32_t first_generation,
+                                   uint32_t last_generation)
+{
+    uint32_t first = atomic_load(&problem->first_generation);
+    return first && first <= last_generation &&
+           atomic_load(&problem->last_generation) >= first_generation;
 }
 
 static inline struct capture_state control_state(const struct control *control)

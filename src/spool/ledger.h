@@ -21,7 +21,12 @@ struct process_identity {
     uint64_t start_time;
 };
 
-// How the present capture, or series of capture ranges, is to end and be stored.
+struct job_entry {
+    struct process_identity job;
+    struct process_identity keeper;
+};
+
+// How the present capture, or series of capture ranges, is to begin, end and be stored.
 struct capture_plan {
     int64_t start_at_ns; // 0 if nothing is due.
     int64_t stop_at_ns;
@@ -29,13 +34,14 @@ struct capture_plan {
     int32_t kill_signal;       // Sent to the job when the duration or the last range is over.
     uint32_t trigger;          // enum trigger
     uint32_t range_count;      // 0 for any number.
-    uint32_t first_generation; // Of the series.
+    uint32_t first_generation; // Of the series; 0 until it begins.
     bool trigger_stays_on;
-    bool repeats; // The ranges' files are numbered.
-    bool ends_session;
-    bool stops_on_exit;
+    bool repeats;          // The ranges' files are numbered.
+    bool last_range_kills; // nsys's "-shutdown" endings.
+    bool outlives_job;     // --stop-on-exit=false
     bool overwrite;
     bool wants_stats;
+    bool strict;
     char exports[64];
     char output[LEDGER_PATH_SIZE]; // An absolute pattern: see session/output_name.h.
 };
@@ -48,17 +54,22 @@ struct ledger {
     // From these, and the chunks' own pairs, readers work out the cycle counter's rate.
     struct clock_pair created;
     struct clock_pair latest;
+    bool cap_is_free_space; // The size cap is low because the disk is nearly full.
 
     struct process_identity supervisor; // `warpline profile`.
-    uint32_t job_count;
-    struct process_identity jobs[LEDGER_JOB_COUNT];
-    uint32_t command_length;
-    char command[3584]; // Words, each ending in NUL.
+    int32_t first_pid;                  // 0 until a job has joined.
+    uint64_t first_start_time;
+    uint32_t launch_count;
+    struct job_entry jobs[LEDGER_JOB_COUNT];
+    char command[3584]; // As shown, with secrets left out.
     char domains[256];  // As given to --trace.
 
+    struct capture_plan defaults; // What `launch` or `profile` was given, for `start` to build on.
     struct capture_plan plan;
+    char warnings[2048];        // Lines for the next trace.
     uint32_t packed_generation; // Captures up to this one are packed or cancelled.
     bool packing_failed;        // The next one waits for `stop` or `recover` to name another place.
+    bool output_unclaimed;      // No `stop` has told of the last output.
     char last_output[LEDGER_PATH_SIZE];
 };
 

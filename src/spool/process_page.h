@@ -47,3 +47,11 @@ static inline bool has_live_control_thread(const struct process_page *page)
     uint32_t word = atomic_load(&page->life.word);
     return (word & FUTEX_TID_MASK) && !(word & FUTEX_OWNER_DIED);
 }
+
+// Whether all the process's GPU work up to the capture `generation` is in the spool.
+static inline bool has_drained(const struct process_page *page, uint32_t generation)
+{
+    uint32_t activated = atomic_load(&page->activated_generation);
+    uint32_t drained = atomic_load(&page->drained_generation);
+    return drained >= generation || drained >= activated;
+}

@@ -137,23 +137,30 @@ static void store_record(const void *record)
     }
 }
 
+// Between captures, it is the last one that is being drained.
+static uint32_t latest_capture(void)
+{
+    uint32_t generation = session_generation();
+    return generation ? (generation - 1) | 1 : 1;
+}
+
 void activity_store_buffer(uint8_t *buffer, size_t used)
 {
     pthread_mutex_lock(&lock);
-    for (void *record = NULL; used && cupti.next_record(buffer, used, &record) == CUPTI_OK;)
+    int result = CUPTI_OK;
+    for (void *record = NULL;
+         used && (result = cupti.next_record(buffer, used, &record)) == CUPTI_OK;)
         store_record(record);
     pthread_mutex_unlock(&lock);
+    if (result != CUPTI_END_OF_BUFFER)
+        cupti_check_delivery(result, "cuptiActivityGetNextRecord", latest_capture());
 }
 
 void activity_count_dropped(void *context, uint32_t stream)
 {
     size_t dropped = 0;
-    if (cupti.count_dropped(context, stream, &dropped) != CUPTI_OK || !dropped)
-        return;
-    // Between captures, it is the last one that is being drained.
-    uint32_t generation = session_generation();
-    if (generation)
-        session_count_drops((generation - 1) | 1, DROP_BY_CUPTI, dropped);
+    if (cupti.count_dropped(context, stream, &dropped) == CUPTI_OK && dropped)
+        session_count_drops(latest_capture(), DROP_BY_CUPTI, dropped);
 }
 
 void activity_reset_after_fork(void)

@@ -98,14 +98,24 @@ static const char *explain(int result)
     }
 }
 
-bool cupti_succeeded(int result, const char *function, uint32_t generation)
+static bool check(int result, const char *consequence, const char *function, uint32_t generation)
 {
     if (result == CUPTI_OK)
         return true;
     const char *name = NULL;
     if (cupti.get_result_string(result, &name) != CUPTI_OK || !name)
         name = "unknown";
-    session_report(generation, "CUDA was not recorded: %s gave CUPTI error %d (%s)%s", function,
-                   result, name, explain(result));
+    session_report(generation, "%s: %s gave CUPTI error %d (%s)%s", consequence, function, result,
+                   name, explain(result));
     return false;
+}
+
+bool cupti_succeeded(int result, const char *function, uint32_t generation)
+{
+    return check(result, "CUDA was not recorded", function, generation);
+}
+
+void cupti_check_delivery(int result, const char *function, uint32_t generation)
+{
+    check(result, "GPU work may be missing", function, generation);
 }

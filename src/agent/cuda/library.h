@@ -9,3 +9,5 @@ extern struct cupti_functions cupti; // Filled once cupti_load() has succeeded.
 bool cupti_load(struct process_page *page, uint32_t generation);
 // Returns whether `result` is success, and reports it otherwise.
 bool cupti_succeeded(int result, const char *function, uint32_t generation);
+// The same, for a call that fetches records.
+void cupti_check_delivery(int result, const char *function, uint32_t generation);

@@ -38,8 +38,13 @@ static bool subscribe(uint32_t generation)
 // Another tool may have had its turn since the last capture, so all of this is said again.
 static bool configure(uint32_t generation, bool at_load)
 {
-    // This fails once another tool has enabled anything. Only calls seen by takeover depend on it.
-    cupti.set_thread_id_type(THREAD_IDS_OF_SYSTEM);
+    // This may fail once anyone has enabled anything. Only calls seen by takeover depend on it.
+    static bool was_set;
+    int result = cupti.set_thread_id_type(THREAD_IDS_OF_SYSTEM);
+    if (subscriber && !was_set && result != CUPTI_NOT_SUPPORTED &&
+        !cupti_succeeded(result, "cuptiSetThreadIdType", generation))
+        return false;
+    was_set = true;
     if (!cupti_succeeded(cupti.register_clock(read_clock), "cuptiActivityRegisterTimestampCallback",
                          generation) ||
         !cupti_succeeded(cupti.register_buffers(on_buffer_requested, on_buffer_returned),

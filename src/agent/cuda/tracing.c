@@ -50,6 +50,8 @@ static void activate(uint32_t generation, bool at_load)
     if (!subscription_start_activity(generation))
         return;
     active_generation = generation;
+    if (!drain.generation) // It owes nothing to the captures that it sat out.
+        atomic_store(&page->drained_generation, generation - 1);
     atomic_store(&page->activated_generation, generation);
     calls_record_in(generation);
 }
@@ -95,8 +97,9 @@ void tracing_follow(void)
 
 static void flush_unlocked(uint32_t flags)
 {
+    uint32_t generation = drain.generation ? drain.generation : active_generation;
     pthread_mutex_unlock(&lock);
-    cupti.flush(flags);
+    cupti_check_delivery(cupti.flush(flags), "cuptiActivityFlushAll", generation);
     activity_count_dropped(NULL, 0);
     pthread_mutex_lock(&lock);
     next_flush_ns = clock_read_ns() + FLUSH_EVERY_NS;
@@ -130,7 +133,8 @@ static void continue_drain(void)
     if (drain.generation == begun.generation)
         drain.generation = 0;
     process_describe();
-    atomic_store(&page->drained_generation, begun.generation);
+    bool next_is_on = active_generation && !drain.generation;
+    atomic_store(&page->drained_generation, next_is_on ? active_generation - 1 : begun.generation);
 }
 
 int64_t tracing_step(void)

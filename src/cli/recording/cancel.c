@@ -1,0 +1,38 @@
+#include "cli/message.h"
+#include "cli/recording/commands.h"
+#include "cli/recording/ending.h"
+#include "cli/recording/flag_tables.h"
+#include "cli/recording/joining.h"
+#include "session/capture.h"
+#include "session/pack.h"
+
+static struct error *cancel(const struct arguments *arguments)
+{
+    CLEANUP(options_deinit) struct options options = {0};
+    CLEANUP(session_close) struct session session = {0};
+    TRY(open_named_session(arguments, &options, &session));
+    LOCK_SESSION(&session);
+    bool was_planned = capture_is_planned(&session);
+    capture_end(&session);
+    if (!was_planned && !capture_to_pack(&session))
+        say("session %s was not recording", session.name);
+    discard_finished_captures(&session);
+    if (session_is_over(&session))
+        session_remove(&session);
+    return NULL;
+}
+
+static int run_cancel(const struct arguments *arguments)
+{
+    return say_error(cancel(arguments));
+}
+
+static const struct flag cancel_flags[] = {SESSION_FLAG, {0}};
+
+const struct command cancel_command = {
+    .name = "cancel",
+    .operands = "",
+    .about = "End recording and throw the capture away; the job runs on",
+    .flags = {cancel_flags},
+    .run = run_cancel,
+};

@@ -1,0 +1,66 @@
+#include "cli/message.h"
+#include "cli/recording/commands.h"
+#include "cli/recording/flag_tables.h"
+#include "cli/recording/joining.h"
+#include "cli/recording/outcome.h"
+#include "session/job/enlist.h"
+#include "session/job/keeper.h"
+
+#include <stdlib.h>
+
+static struct error *join(const struct options *options, struct session *session, struct job *job)
+{
+    TRY(open_session_for_job(options, "session", session));
+    LOCK_SESSION(session);
+    CLEANUP(text_deinit) struct text words = {0};
+    join_words(job->words, &words);
+    struct job_entry *entry;
+    TRY(join_session(options, session, job, text_str(&words), &entry));
+    enlist_process(session, entry, getpid());
+    struct error *err = keeper_start(session, entry);
+    if (err)
+        say("timers will not run, and the session must be ended by `stop` or `shutdown`: %s",
+            err->message);
+    error_destroy(err);
+    if (options->delay_ns)
+        say("ignoring --delay, which belongs to `start`");
+    return NULL;
+}
+
+static int run_launch(const struct arguments *arguments)
+{
+    CLEANUP(options_deinit) struct options options = {0};
+    CLEANUP(job_deinit) struct job job = {0};
+    CLEANUP(session_close) struct session session = {0};
+    struct error *err = prepare_job(arguments, &options, &job);
+    if (err)
+        return say_error(error_wrap(err, "launch"));
+    // Once this process is the job it can no longer fail, so --strict acts before.
+    bool is_strict = arguments_enabled(arguments, "strict");
+    if (outcome_status(EXIT_SUCCESS, is_strict) != EXIT_SUCCESS)
+        return EXIT_FAILURE;
+    err = join(&options, &session, &job);
+    if (err && is_strict) {
+        if (session.control && !session.ledger->first_pid)
+            session_remove(&session);
+        return say_error(error_wrap(err, "the job was not started, as --strict asks"));
+    }
+    if (err)
+        give_up_recording(err, &options, &session, &job);
+    return job_explain_failure(&job, job_exec(&job), &telling_listener);
+}
+
+static const struct flag launch_flags[] = {
+    SESSION_NEW_FLAG,
+    {"session", 0, VALUE_REQUIRED, "NAME", "Join this session, or make it"},
+    {0},
+};
+
+const struct command launch_command = {
+    .name = "launch",
+    .operands = "[--] PROGRAM [ARGUMENT...]",
+    .about = "Become a program, ready for `start` but not recording",
+    .flags = {launch_flags, job_flags, capture_flags, output_flags, other_nsys_flags},
+    .runs_job = true,
+    .run = run_launch,
+};

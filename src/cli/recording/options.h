@@ -1,0 +1,30 @@
+// What the flags of a recording command ask for. Flags that were not given change nothing, so
+// `start` and `stop` can lay theirs over those of `launch`.
+#pragma once
+#include "cli/flags.h"
+#include "session/job/job.h"
+
+struct options {
+    const struct arguments *arguments;
+    struct text new_session; // Names, with their placeholders filled in. Empty if not given.
+    struct text old_session;
+    int64_t delay_ns;
+    int64_t answer_ns;
+    bool waits_for_all;
+    bool ignored_something;
+};
+
+// Finds all wrong usage, and then warns of what the native engine will ignore.
+MUST_CHECK struct error *options_parse(struct options *options, const struct arguments *arguments);
+void options_deinit(struct options *options);
+// NULL if neither --session nor --session-new was given.
+const char *options_session_name(const struct options *options);
+
+// After options_parse(), these fail only for lack of memory. The first two need the session's lock.
+MUST_CHECK struct error *options_apply_to_session(const struct options *options,
+                                                  struct session *session);
+MUST_CHECK struct error *options_apply_to_plan(const struct options *options,
+                                               struct capture_plan *plan);
+MUST_CHECK struct error *options_apply_to_job(const struct options *options, struct job *job);
+// Gives a plan that names no output the default one, in the working folder.
+MUST_CHECK struct error *plan_default_output(struct capture_plan *plan);

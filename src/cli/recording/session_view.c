@@ -1,0 +1,53 @@
+#include "cli/recording/session_view.h"
+
+#include "base/deadline.h"
+#include "cli/recording/ending.h"
+#include "session/capture.h"
+
+#include <inttypes.h>
+
+const char *session_state(const struct session *session)
+{
+    const struct ledger *ledger = session->ledger;
+    bool records = is_recording(control_state(session->control).generation);
+    if (ledger->phase != PHASE_OPEN)
+        return "Finished";
+    if (ledger->first_pid && !(ledger->plan.outlives_job && records) && session_is_over(session))
+        return "Abandoned";
+    if (records)
+        return "Collection";
+    if (ledger->plan.start_at_ns)
+        return "DelayedCollection";
+    return capture_is_planned(session) ? "WaitingForRange" : "Launched";
+}
+
+int64_t session_age_seconds(const struct session *session)
+{
+    const struct ledger *ledger = session->ledger;
+    int64_t age = wall_clock_ns() - ledger->created.ns - ledger->wall_minus_monotonic_ns;
+    return age > 0 ? age / SECONDS : 0;
+}
+
+static void append_member(struct text *json, const char *key, const char *value)
+{
+    text_format(json, ", \"%s\": ", key);
+    text_append_json(json, str_from(value));
+}
+
+void session_append_json(const struct session *session, struct text *json)
+{
+    const struct ledger *ledger = session->ledger;
+    text_format(json, "{\"id\": %u", ledger->id);
+    append_member(json, "name", session->name);
+    append_member(json, "state", session_state(session));
+    append_member(json, "command", ledger->command);
+    append_member(json, "trace", ledger->domains);
+    append_member(json, "path", session->path.bytes);
+    append_member(json, "last_output", ledger->last_output);
+    text_format(json,
+                ", \"pid\": %d, \"launches\": %u, \"age_seconds\": %" PRId64
+                ", \"size_bytes\": %" PRId64 ", \"max_size_bytes\": %" PRId64 "}",
+                ledger->first_pid, ledger->launch_count, session_age_seconds(session),
+                atomic_load(&session->control->size_used),
+                atomic_load(&session->control->size_cap));
+}

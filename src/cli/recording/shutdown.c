@@ -1,0 +1,40 @@
+#include "cli/message.h"
+#include "cli/recording/commands.h"
+#include "cli/recording/flag_tables.h"
+#include "cli/recording/joining.h"
+#include "session/capture.h"
+#include "session/members.h"
+
+static struct error *shut_down(const struct arguments *arguments)
+{
+    CLEANUP(options_deinit) struct options options = {0};
+    CLEANUP(session_close) struct session session = {0};
+    TRY(open_named_session(arguments, &options, &session));
+    struct capture_plan asked = {0};
+    TRY(options_apply_to_plan(&options, &asked));
+    LOCK_SESSION(&session);
+    capture_end(&session);
+    if (capture_to_pack(&session))
+        say("session %s was recording; that capture is thrown away", session.name);
+    if (asked.kill_signal)
+        signal_members(&session, asked.kill_signal);
+    else if (session_has_live_job(&session))
+        say("the job runs on, unrecorded (--kill=sigterm would have ended it)");
+    session_remove(&session);
+    return NULL;
+}
+
+static int run_shutdown(const struct arguments *arguments)
+{
+    return say_error(shut_down(arguments));
+}
+
+static const struct flag shutdown_flags[] = {SESSION_FLAG, KILL_FLAG, {0}};
+
+const struct command shutdown_command = {
+    .name = "shutdown",
+    .operands = "",
+    .about = "End a session, and any capture with it",
+    .flags = {shutdown_flags},
+    .run = run_shutdown,
+};

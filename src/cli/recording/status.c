@@ -1,0 +1,79 @@
+#include "cli/message.h"
+#include "cli/recording/commands.h"
+#include "cli/recording/flag_tables.h"
+#include "cli/recording/joining.h"
+#include "cli/recording/session_view.h"
+#include "session/conductor.h"
+#include "session/members.h"
+
+#include <errno.h>
+#include <stdio.h>
+
+static void append_line(struct text *text, const char *label, const char *value)
+{
+    if (!*value)
+        return;
+    text_format(text, "%-12s", label);
+    text_append_printable(text, str_from(value));
+    text_append_char(text, '\n');
+}
+
+static void describe(const struct session *session, struct text *text)
+{
+    CLEANUP(free_pointer) member_list members = {0};
+    CLEANUP(text_deinit) struct text names = {0};
+    find_members(session, &members);
+    describe_members(&members, &names);
+    append_line(text, "Session", session->name);
+    append_line(text, "State", session_state(session));
+    append_line(text, "Command", session->ledger->command);
+    append_line(text, "Processes", text_chars(&names));
+    append_line(text, "Trace", session->ledger->domains);
+    append_line(text, "Folder", session->path.bytes);
+    text_format(text, "%-12s%.1f of %.1f MiB\n", "Size",
+                (double)atomic_load(&session->control->size_used) / (1 << 20),
+                (double)atomic_load(&session->control->size_cap) / (1 << 20));
+    append_line(text, "Last trace", session->ledger->last_output);
+}
+
+static struct error *show_status(const struct arguments *arguments)
+{
+    CLEANUP(options_deinit) struct options options = {0};
+    CLEANUP(session_close) struct session session = {0};
+    bool is_json = arguments_enabled(arguments, "json");
+    struct error *err = open_named_session(arguments, &options, &session);
+    if (err && err->system_code == ENOENT && !options_session_name(&options)) {
+        error_destroy(err);
+        puts(is_json ? "null" : "There is no session.");
+        return NULL;
+    }
+    TRY(err);
+    CLEANUP(text_deinit) struct text text = {0};
+    (is_json ? session_append_json : describe)(&session, &text);
+    TRY(text_check(&text));
+    printf("%s%s", text_chars(&text), is_json ? "\n" : "");
+    say_present_problems(&session);
+    return NULL;
+}
+
+static int run_status(const struct arguments *arguments)
+{
+    return say_error(show_status(arguments));
+}
+
+static const struct flag status_flags[] = {
+    SESSION_FLAG,
+    {"json", 0, VALUE_NONE, NULL, "Print one JSON object"},
+    {"environment", 'e', VALUE_NONE, .id = FLAG_LACKING},
+    {"network", 'n', VALUE_NONE, .id = FLAG_LACKING},
+    {"all", 0, VALUE_NONE, .id = FLAG_LACKING},
+    {0},
+};
+
+const struct command status_command = {
+    .name = "status",
+    .operands = "",
+    .about = "Show a session's state",
+    .flags = {status_flags},
+    .run = run_status,
+};

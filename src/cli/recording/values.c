@@ -1,0 +1,194 @@
+#include "cli/recording/values.h"
+
+#include "base/deadline.h"
+#include "base/parse.h"
+#include "base/spelling.h"
+
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <strings.h>
+
+static const struct domain {
+    const char *name;
+    uint32_t sources;
+    bool is_lacking;
+} domains[] = {
+    {"cuda", SOURCE_CUDA},
+    {"cuda-sw", SOURCE_CUDA},
+    {"nvtx", SOURCE_NVTX},
+    {"none"},
+    {"cublas", SOURCE_CUDA, true},
+    {"cublas-verbose", SOURCE_CUDA, true},
+    {"cudnn", SOURCE_CUDA, true},
+    {"cudla", SOURCE_CUDA, true},
+    {"cudla-verbose", SOURCE_CUDA, true},
+    {"cusolver", SOURCE_CUDA, true},
+    {"cusolver-verbose", SOURCE_CUDA, true},
+    {"cusparse", SOURCE_CUDA, true},
+    {"cusparse-verbose", SOURCE_CUDA, true},
+    {"openacc", SOURCE_CUDA, true},
+    {"nccl", 0, true},
+    {"osrt", 0, true},
+    {"syscall", 0, true},
+    {"mpi", 0, true},
+    {"oshmem", 0, true},
+    {"ucx", 0, true},
+    {"openmp", 0, true},
+    {"python-gil", 0, true},
+    {"gds", 0, true},
+    {"s3", 0, true},
+    {"s3-verbose", 0, true},
+    {"nvvideo", 0, true},
+    {"opengl", 0, true},
+    {"opengl-annotations", 0, true},
+    {"vulkan", 0, true},
+    {"vulkan-annotations", 0, true},
+    {"openxr", 0, true},
+    {"openxr-annotations", 0, true},
+    {"dx11", 0, true},
+    {"dx11-annotations", 0, true},
+    {"dx12", 0, true},
+    {"dx12-annotations", 0, true},
+    {"wddm", 0, true},
+    {"tegra-accelerators", 0, true},
+};
+
+struct error *parse_domains(struct str list, uint32_t *sources, struct text *lacking)
+{
+    if (!list.length)
+        return error_usage("the list is empty");
+    *sources = 0;
+    for (struct str name; str_next_item(&list, ',', &name);) {
+        struct spelling spelling = {.typed = name};
+        const struct domain *domain = domains;
+        for (; domain < domains + COUNT_OF(domains) && !str_is(name, domain->name); domain++)
+            spelling_offer(&spelling, domain->name);
+        if (domain == domains + COUNT_OF(domains))
+            return spelling_error(&spelling, "domain", "");
+        *sources |= domain->sources;
+        if (domain->is_lacking)
+            text_format(lacking, "%s%s", lacking->length ? "," : "", domain->name);
+    }
+    return NULL;
+}
+
+struct error *parse_ranks(struct str list, struct agent_settings *settings)
+{
+    settings->rank_span_count = 0;
+    if (str_is(list, "all"))
+        return NULL;
+    for (struct str item; str_next_item(&list, ',', &item);) {
+        if (settings->rank_span_count == RANK_SPAN_COUNT)
+            return error_usage("it takes at most %d ranks or spans", RANK_SPAN_COUNT);
+        struct str first_text = item;
+        bool is_span = str_contains(item, "-");
+        str_next_item(&item, '-', &first_text);
+        int64_t first;
+        TRY(parse_integer(first_text, 0, INT32_MAX, &first));
+        int64_t last = first;
+        if (is_span)
+            TRY(parse_integer(item, first, INT32_MAX, &last));
+        settings->rank_spans[settings->rank_span_count++] =
+            (struct rank_span){(int32_t)first, (int32_t)last};
+    }
+    return settings->rank_span_count ? NULL : error_usage("the list is empty");
+}
+
+struct error *parse_nvtx_capture(struct str text, struct agent_settings *settings)
+{
+    struct str range = text;
+    str_next_item(&text, '@', &range);
+    if (!range.length || range.length >= sizeof settings->trigger_range ||
+        text.length >= sizeof settings->trigger_domain)
+        return error_usage("it needs a name of 1 to %zu bytes, and a domain of at most %zu",
+                           sizeof settings->trigger_range - 1, sizeof settings->trigger_domain - 1);
+    snprintf(settings->trigger_range, sizeof settings->trigger_range, "%.*s", STR_ARGS(range));
+    snprintf(settings->trigger_domain, sizeof settings->trigger_domain, "%.*s", STR_ARGS(text));
+    return NULL;
+}
+
+struct error *parse_range_end(struct str text, struct capture_plan *plan)
+{
+    enum {
+        NONE,
+        STOP,
+        STOP_SHUTDOWN,
+        REPEAT,
+        REPEAT_SHUTDOWN
+    };
+    static const char *const endings[] = {
+        "none", "stop", "stop-shutdown", "repeat", "repeat-shutdown", NULL};
+    struct str word = text;
+    struct str count_text = text;
+    str_next_item(&text, ':', &word);
+    int ending;
+    TRY(parse_choice(word, endings, &ending));
+    int64_t count = ending == REPEAT ? 0 : 1;
+    // nsys may be told when to write each file, after a second colon. Here it is always at once.
+    if (ending >= REPEAT && str_next_item(&text, ':', &count_text))
+        TRY(parse_integer(count_text, 1, 1000000000, &count));
+    else if (ending == REPEAT_SHUTDOWN)
+        return error_usage("repeat-shutdown needs a count, as in repeat-shutdown:3");
+    else if (text.length)
+        return error_usage("'%s' takes no count", endings[ending]);
+    plan->range_count = (uint32_t)count;
+    plan->repeats = ending >= REPEAT;
+    plan->trigger_stays_on = ending == NONE;
+    plan->last_range_kills = ending == STOP_SHUTDOWN || ending == REPEAT_SHUTDOWN;
+    return NULL;
+}
+
+struct error *parse_kill_signal(struct str text, int32_t *number)
+{
+    static const char *const names[] = {"none", "sigterm", "sigkill", "sigint", NULL};
+    static const int numbers[] = {0, SIGTERM, SIGKILL, SIGINT};
+    int64_t value;
+    int index;
+    if (text.length && text.bytes[0] >= '0' && text.bytes[0] <= '9') {
+        TRY(parse_integer(text, 0, SIGRTMAX, &value));
+        *number = (int32_t)value;
+        return NULL;
+    }
+    TRY(parse_choice(text, names, &index));
+    *number = numbers[index];
+    return NULL;
+}
+
+// Returns the rest of the text, or NULL.
+static const char *parse_calendar(const char *text, struct tm *parts)
+{
+    static const char *const formats[] = {"%Y-%m-%dT%H:%M:%S", "%Y-%m-%d %H:%M:%S",
+                                          "%Y-%m-%dT%H:%M",    "%Y-%m-%d %H:%M",
+                                          "%H:%M:%S",          "%H:%M"};
+    time_t now = time(NULL);
+    for (size_t i = 0; i < COUNT_OF(formats); i++) {
+        localtime_r(&now, parts);
+        parts->tm_sec = 0;
+        const char *rest = strptime(text, formats[i], parts);
+        if (rest)
+            return rest;
+    }
+    return NULL;
+}
+
+struct error *parse_moment(const char *text, int64_t *ns)
+{
+    const char *digits = text + (text[0] == '@');
+    if (*digits && !digits[strspn(digits, "0123456789.")])
+        return parse_duration(str_from(digits), ns);
+    struct tm parts;
+    const char *rest = parse_calendar(text, &parts);
+    int64_t fraction = 0;
+    if (rest && *rest == '.')
+        for (int64_t unit = SECONDS / 10; *++rest >= '0' && *rest <= '9'; unit /= 10)
+            fraction += (*rest - '0') * unit;
+    struct tm zone = {0};
+    const char *end = rest && *rest ? strptime(rest, "%z", &zone) : rest;
+    if (!end || *end || parts.tm_year < 70 || parts.tm_year > 300)
+        return error_usage("'%s' is no time like 14:30:00, 2030-01-31T14:30:00Z or @1896100200",
+                           text);
+    parts.tm_isdst = -1;
+    *ns = (*rest ? timegm(&parts) - zone.tm_gmtoff : mktime(&parts)) * SECONDS + fraction;
+    return NULL;
+}

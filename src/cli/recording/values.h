@@ -1,0 +1,14 @@
+// The values of the recording flags that are more than a word or a number.
+// Each failure is a usage error; the caller adds the flag's name.
+#pragma once
+#include "base/text.h"
+#include "spool/ledger.h"
+
+// The domains that nsys has and the native engine lacks are appended to `lacking`, as a list.
+MUST_CHECK struct error *parse_domains(struct str list, uint32_t *sources, struct text *lacking);
+MUST_CHECK struct error *parse_ranks(struct str list, struct agent_settings *settings);
+MUST_CHECK struct error *parse_nvtx_capture(struct str text, struct agent_settings *settings);
+MUST_CHECK struct error *parse_range_end(struct str text, struct capture_plan *plan);
+MUST_CHECK struct error *parse_kill_signal(struct str text, int32_t *number);
+// Unix time, an ISO 8601 date and time, or a time of today. Gives nanoseconds of Unix time.
+MUST_CHECK struct error *parse_moment(const char *text, int64_t *ns);

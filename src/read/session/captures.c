@@ -1,0 +1,118 @@
+#include "read/session/captures.h"
+
+#include "base/parallel.h"
+#include "read/session/pairing.h"
+#include "read/session/stream.h"
+
+#include <stdlib.h>
+
+struct stream_list {
+    struct reading *reading;
+    ARRAY(size_t) starts; // In the folder's chunks, with one more for the end.
+    struct stream_worker workers[PARALLEL_MAX_WORKERS];
+};
+
+static void stream_list_deinit(struct stream_list *list)
+{
+    free(list->starts.items);
+    for (size_t i = 0; i < PARALLEL_MAX_WORKERS; i++) {
+        collector_deinit(&list->workers[i].collector);
+        record_cursor_deinit(&list->workers[i].cursor);
+    }
+}
+
+static struct error *read_listed_stream(void *context, size_t piece, size_t worker)
+{
+    struct stream_list *list = context;
+    const size_t *start = &list->starts.items[piece];
+    list->workers[worker].collector.trace = list->reading->trace;
+    return read_stream(list->reading, &list->workers[worker],
+                       &list->reading->folder->chunks.items[start[0]], start[1] - start[0]);
+}
+
+static struct error *flush_worker(void *context, size_t piece, size_t worker)
+{
+    (void)worker;
+    struct collector *collector = &((struct stream_list *)context)->workers[piece].collector;
+    return collector->trace ? collector_flush(collector) : NULL;
+}
+
+static struct error *read_streams(struct reading *reading)
+{
+    CLEANUP(stream_list_deinit) struct stream_list list = {reading};
+    const struct chunk_name *chunks = reading->folder->chunks.items;
+    size_t end = 0;
+    for (;
+         end < reading->folder->chunks.count && chunks[end].generation <= reading->last_generation;
+         end++) {
+        if (chunks[end].generation >= reading->first_generation &&
+            (end == 0 || chunks[end].generation != chunks[end - 1].generation ||
+             chunks[end].stream != chunks[end - 1].stream))
+            TRY(ARRAY_PUSH(&list.starts, end));
+    }
+    if (!list.starts.count)
+        return NULL;
+    TRY(ARRAY_PUSH(&list.starts, end));
+    TRY(parallel_for(list.starts.count - 1, read_listed_stream, &list));
+    return parallel_for(parallel_worker_count(), flush_worker, &list);
+}
+
+static struct error *add_threads(const struct reading *reading)
+{
+    for (size_t i = 0; i < reading->threads.capacity; i++) {
+        const struct map_entry *entry = &reading->threads.entries[i];
+        if (!entry->used)
+            continue;
+        const uint64_t *given = map_find(&reading->given_names, entry->key);
+        TRY(trace_add_thread(reading->trace,
+                             (struct thread){(int64_t)(entry->key >> 32), (uint32_t)entry->key,
+                                             (name_id)(given ? *given : entry->value)}));
+    }
+    return NULL;
+}
+
+// A capture whose tally has passed to a later one is timed from the session's start.
+static void set_span(struct reading *reading)
+{
+    const struct control_file *file = reading->folder->file;
+    const struct tally *first = &file->control.tallies[tally_index(reading->first_generation)];
+    const struct tally *last = &file->control.tallies[tally_index(reading->last_generation)];
+    bool knows_start = first->generation == reading->first_generation;
+    reading->origin_ns = knows_start ? first->start_ns : file->ledger.created.ns;
+    reading->trace->origin_wall_ns =
+        (int64_t)((uint64_t)reading->origin_ns + (uint64_t)file->ledger.wall_minus_monotonic_ns);
+    int64_t end = time_since(reading->origin_ns, last->stop_ns);
+    if (knows_start)
+        trace_widen_span(reading->trace, 0,
+                         last->generation == reading->last_generation && end > 0 ? end : 0);
+}
+
+static void reading_deinit(struct reading *reading)
+{
+    map_deinit(&reading->process_by_token);
+    map_deinit(&reading->strings);
+    map_deinit(&reading->given_names);
+    map_deinit(&reading->threads);
+    free(reading->unended.items);
+    free(reading->stray_ends.items);
+    free(reading->launch_counts);
+}
+
+struct error *read_captures(const struct session_folder *folder, uint32_t first_generation,
+                            uint32_t last_generation, struct trace *trace)
+{
+    CLEANUP(reading_deinit)
+    struct reading reading = {folder, trace, first_generation, last_generation,
+                              .lock = PTHREAD_MUTEX_INITIALIZER};
+    set_span(&reading);
+    TRY(names_intern(trace->names, STR("(name lost)"), &reading.lost_string));
+    TRY(describe_run(&reading));
+    reading.launch_counts = calloc(trace->processes.count + 1, sizeof *reading.launch_counts);
+    if (!reading.launch_counts)
+        return &error_no_memory;
+    TRY(read_notes(&reading));
+    TRY(read_streams(&reading));
+    TRY(pair_across_streams(&reading));
+    TRY(add_threads(&reading));
+    return describe_losses(&reading);
+}

@@ -1,0 +1,82 @@
+#include "read/session/events.h"
+
+// Events are not zeroed, which would cost as much as the rest. Each sets all its kind's fields.
+
+struct error *add_span(struct collector *collector, enum event_kind kind,
+                       const struct beginning *beginning, int64_t end, int64_t detail)
+{
+    struct event event;
+    int64_t *values = event.values;
+    values[FIELD_START] = beginning->start;
+    values[FIELD_DURATION] = end > beginning->start ? end - beginning->start : 0;
+    values[FIELD_NAME] = beginning->name;
+    values[FIELD_PROCESS] = beginning->process;
+    values[FIELD_THREAD] = beginning->thread;
+    values[FIELD_DOMAIN] = beginning->domain;
+    values[FIELD_CATEGORY] = beginning->nvtx.category;
+    values[FIELD_COLOR] = beginning->nvtx.color;
+    values[FIELD_PAYLOAD_TYPE] = beginning->nvtx.payload_type;
+    values[FIELD_VALUE] = (int64_t)beginning->nvtx.payload;
+    values[FIELD_CORRELATION] = (int64_t)beginning->id;
+    values[FIELD_API] = beginning->call_flags & CALL_DRIVER ? API_DRIVER : API_RUNTIME;
+    values[FIELD_SYMBOL] = beginning->symbol;
+    values[FIELD_RESULT] = values[FIELD_END_THREAD] = detail;
+    values[FIELD_ENDED_KIND] = beginning->kind;
+    return collector_add(collector, kind, &event);
+}
+
+static void set_kernel(int64_t *values, const struct kernel_body *kernel)
+{
+    for (size_t axis = 0; axis < 3; axis++) {
+        values[FIELD_GRID_X + axis] = kernel->grid[axis];
+        values[FIELD_BLOCK_X + axis] = kernel->block[axis];
+    }
+    values[FIELD_REGISTERS] = kernel->registers;
+    values[FIELD_STATIC_SHARED] = kernel->static_shared;
+    values[FIELD_DYNAMIC_SHARED] = kernel->dynamic_shared;
+    values[FIELD_COLLECTIVE] = values[FIELD_BYTES] = values[FIELD_GROUP_SIZE] = 0;
+}
+
+// The trace numbers kinds of copy and memory as CUPTI does.
+static void set_memory(int64_t *values, const struct memory_body *memory)
+{
+    values[FIELD_BYTES] = (int64_t)(memory->bytes & INT64_MAX);
+    values[FIELD_VALUE] = memory->value;
+    values[FIELD_COPY_KIND] = memory->copy_kind;
+    values[FIELD_SOURCE_MEMORY] = memory->source_kind;
+    values[FIELD_TARGET_MEMORY] = memory->target_kind;
+    values[FIELD_SOURCE_DEVICE] = memory->source_device;
+    values[FIELD_TARGET_DEVICE] = memory->target_device;
+}
+
+struct error *add_gpu_work(struct collector *collector, const struct record *record, name_id name,
+                           uint32_t process, int64_t origin_ns)
+{
+    const struct gpu_body *gpu = record->body;
+    enum event_kind kind = record->type == RECORD_KERNEL   ? EVENT_KERNEL
+                           : record->type == RECORD_MEMCPY ? EVENT_MEMCPY
+                           : record->type == RECORD_MEMSET ? EVENT_MEMSET
+                                                           : EVENT_GRAPH;
+    bool finished = gpu->start_ns > 0 && gpu->end_ns >= gpu->start_ns;
+    struct event event;
+    int64_t *values = event.values;
+    values[FIELD_START] = gpu->start_ns > 0 ? time_since(origin_ns, gpu->start_ns) : 0;
+    values[FIELD_DURATION] =
+        finished ? time_since(origin_ns, gpu->end_ns) - values[FIELD_START] : 0;
+    if (values[FIELD_DURATION] < 0)
+        values[FIELD_DURATION] = 0;
+    values[FIELD_NAME] = name;
+    values[FIELD_PROCESS] = process;
+    values[FIELD_CORRELATION] = gpu->correlation;
+    values[FIELD_DEVICE] = gpu->device;
+    values[FIELD_CONTEXT] = gpu->context;
+    values[FIELD_STREAM] = gpu->stream;
+    values[FIELD_GRAPH] = gpu->graph;
+    values[FIELD_GRAPH_NODE] = (int64_t)gpu->graph_node;
+    values[FIELD_ENDED_KIND] = kind;
+    if (kind == EVENT_KERNEL)
+        set_kernel(values, record->body);
+    else if (kind != EVENT_GRAPH)
+        set_memory(values, record->body);
+    return collector_add(collector, finished ? kind : EVENT_UNFINISHED_GPU, &event);
+}

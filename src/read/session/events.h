@@ -1,0 +1,21 @@
+// Makes a trace's events of the spool's records.
+#pragma once
+#include "read/session/reading.h"
+#include "trace/collector.h"
+
+// Times further than this from the origin, some 36 years, are damage. Within it nothing overflows.
+#define FARTHEST_TIME (INT64_C(1) << 60)
+
+static inline int64_t time_since(int64_t origin_ns, int64_t ns)
+{
+    int64_t since = (int64_t)((uint64_t)ns - (uint64_t)origin_ns);
+    return since > FARTHEST_TIME ? FARTHEST_TIME : since < -FARTHEST_TIME ? -FARTHEST_TIME : since;
+}
+
+// `kind` is the beginning's own, or an open one. `detail` is a call's result, or the thread that
+// ended a range.
+MUST_CHECK struct error *add_span(struct collector *collector, enum event_kind kind,
+                                  const struct beginning *beginning, int64_t end, int64_t detail);
+// `record` is a kernel, copy, memset or graph.
+MUST_CHECK struct error *add_gpu_work(struct collector *collector, const struct record *record,
+                                      name_id name, uint32_t process, int64_t origin_ns);

@@ -1,0 +1,144 @@
+#include "read/session/folder.h"
+
+#include "base/file.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#define END_TEXT(array) ((array)[sizeof(array) - 1] = '\0')
+
+struct error *for_each_name(int descriptor, name_visitor *visit, void *context)
+{
+    int own = openat(descriptor, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    DIR *folder = own < 0 ? NULL : fdopendir(own);
+    if (!folder) {
+        int code = errno;
+        close_descriptor(&own);
+        return error_system(code, "cannot list the folder");
+    }
+    struct error *err = NULL;
+    for (struct dirent *entry; !err && (entry = readdir(folder));)
+        if (strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0)
+            err = visit(context, entry->d_name);
+    closedir(folder);
+    return err;
+}
+
+struct chunk_file_name chunk_file_name(struct chunk_name name)
+{
+    struct chunk_file_name file;
+    snprintf(file.text, sizeof file.text, CHUNK_FILE_FORMAT, name.generation, name.stream,
+             name.sequence);
+    return file;
+}
+
+bool chunk_name_parse(const char *text, struct chunk_name *name)
+{
+    char *rest;
+    name->generation = (uint32_t)strtoul(text, &rest, 10);
+    name->stream = *rest ? (uint32_t)strtoul(rest + 1, &rest, 10) : 0;
+    name->sequence = *rest ? (uint32_t)strtoul(rest + 1, &rest, 10) : 0;
+    return strcmp(chunk_file_name(*name).text, text) == 0;
+}
+
+// Returns the number of bytes read, or -1.
+static ssize_t read_start(int folder, const char *name, void *out, size_t size)
+{
+    CLEANUP(close_descriptor)
+    int descriptor = openat(folder, name, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
+    return descriptor < 0 ? -1 : pread(descriptor, out, size, 0);
+}
+
+static struct error *copy_control_file(struct session_folder *folder)
+{
+    struct control_file *file = folder->file = aligned_alloc(64, sizeof *file);
+    if (!file)
+        return &error_no_memory;
+    ssize_t size = read_start(folder->descriptor, CONTROL_FILE, file, sizeof *file);
+    if (size < 0)
+        return error_system(errno, "cannot read its control file");
+    if (size < (ssize_t)sizeof file->control || file->control.magic != CONTROL_MAGIC)
+        return error_new("its control file is cut off or damaged");
+    if (file->control.version != SPOOL_VERSION)
+        return error_new("another version of warpline made this session");
+    if (size < (ssize_t)sizeof *file)
+        return error_new("its control file is cut off");
+    END_TEXT(file->ledger.command);
+    END_TEXT(file->ledger.domains);
+    END_TEXT(file->ledger.warnings);
+    END_TEXT(file->ledger.last_output);
+    for (size_t i = 0; i < PROBLEM_COUNT; i++)
+        END_TEXT(file->control.problems[i].text);
+    return NULL;
+}
+
+static struct error *list_chunk(void *context, const char *text)
+{
+    struct session_folder *folder = context;
+    struct chunk_name name;
+    return chunk_name_parse(text, &name) ? ARRAY_PUSH(&folder->chunks, name) : NULL;
+}
+
+static struct error *list_process(void *context, const char *name)
+{
+    struct session_folder *folder = context;
+    if (!str_ends_with(str_from(name), ".process"))
+        return NULL;
+    struct spooled_process process = {.token = strtoull(name, NULL, 16)};
+    struct process_page *page = &process.page;
+    if (read_start(folder->descriptor, name, page, sizeof *page) != sizeof *page ||
+        page->magic != PROCESS_MAGIC)
+        return NULL;
+    END_TEXT(page->driver_version);
+    END_TEXT(page->host);
+    END_TEXT(page->name);
+    if (page->command_length > sizeof page->command)
+        page->command_length = sizeof page->command;
+    return ARRAY_APPEND(&folder->processes, &process, 1);
+}
+
+#define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
+
+static int compare_chunks(const void *left, const void *right)
+{
+    const struct chunk_name *a = left;
+    const struct chunk_name *b = right;
+    return a->generation != b->generation ? COMPARE(a->generation, b->generation)
+           : a->stream != b->stream       ? COMPARE(a->stream, b->stream)
+                                          : COMPARE(a->sequence, b->sequence);
+}
+
+// A token's low half counts up through the session.
+static int compare_processes(const void *left, const void *right)
+{
+    const struct spooled_process *a = left;
+    const struct spooled_process *b = right;
+    return COMPARE((uint32_t)a->token, (uint32_t)b->token);
+}
+
+struct error *session_folder_open(struct session_folder *folder, int descriptor)
+{
+    *folder = (struct session_folder){.descriptor = descriptor};
+    TRY(copy_control_file(folder));
+    // Chunks first: a process makes its page before its chunks, so none is left without one.
+    TRY(for_each_name(descriptor, list_chunk, folder));
+    TRY(for_each_name(descriptor, list_process, folder));
+    if (folder->chunks.count)
+        qsort(folder->chunks.items, folder->chunks.count, sizeof(struct chunk_name),
+              compare_chunks);
+    if (folder->processes.count)
+        qsort(folder->processes.items, folder->processes.count, sizeof(struct spooled_process),
+              compare_processes);
+    return NULL;
+}
+
+void session_folder_close(struct session_folder *folder)
+{
+    free(folder->file);
+    free(folder->chunks.items);
+    free(folder->processes.items);
+    *folder = (struct session_folder){0};
+}

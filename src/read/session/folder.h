@@ -1,0 +1,39 @@
+// A session's folder, as it stood at one moment. The job may still be writing to it.
+// Closing a zeroed one does nothing.
+#pragma once
+#include "base/array.h"
+#include "spool/chunk.h"
+#include "spool/ledger.h"
+#include "spool/process_page.h"
+
+struct chunk_name {
+    uint32_t generation;
+    uint32_t stream;
+    uint32_t sequence;
+};
+
+struct spooled_process {
+    uint64_t token;
+    struct process_page page;
+};
+
+struct session_folder {
+    int descriptor;                          // Borrowed.
+    struct control_file *file;               // A copy, whose texts all end in NUL.
+    ARRAY(struct chunk_name) chunks;         // In order of generation, stream and sequence.
+    ARRAY(struct spooled_process) processes; // Oldest first.
+};
+
+MUST_CHECK struct error *session_folder_open(struct session_folder *folder, int descriptor);
+void session_folder_close(struct session_folder *folder);
+
+typedef struct error *name_visitor(void *context, const char *name);
+// Calls `visit` for each name in a folder but "." and "..".
+MUST_CHECK struct error *for_each_name(int descriptor, name_visitor *visit, void *context);
+bool chunk_name_parse(const char *text, struct chunk_name *name);
+
+struct chunk_file_name {
+    char text[48];
+};
+
+struct chunk_file_name chunk_file_name(struct chunk_name name);

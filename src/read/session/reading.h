@@ -1,0 +1,62 @@
+// What the parts of the session reader share while they read a span of captures.
+#pragma once
+#include "base/map.h"
+#include "read/session/records.h"
+
+// A range or call whose end has not been seen yet.
+struct beginning {
+    int64_t start;
+    uint64_t id; // Of a start/end range; a call's correlation.
+    struct nvtx_body nvtx;
+    name_id name;
+    name_id domain;
+    name_id symbol;
+    uint32_t call_flags;
+    uint32_t thread;
+    uint32_t process;
+    enum event_kind kind; // That it has once it ends.
+};
+
+// The end of a start/end range that began on another thread.
+struct stray_end {
+    int64_t time;
+    uint64_t id;
+    uint32_t thread;
+    uint32_t process;
+};
+
+struct launch_counts {
+    uint64_t launches;
+    uint64_t kernels;
+};
+
+struct reading {
+    const struct session_folder *folder;
+    struct trace *trace;
+    uint32_t first_generation;
+    uint32_t last_generation;
+    int64_t origin_ns;
+    struct map process_by_token; // To the index in the trace.
+    struct map strings;          // From a registered id to its name.
+    struct map given_names;      // From a thread_key() to the name that the job gave it.
+    name_id lost_string;
+
+    pthread_mutex_t lock; // Guards the rest.
+    struct map threads;   // From a thread_key() to its name.
+    ARRAY(struct beginning) unended;
+    ARRAY(struct stray_end) stray_ends;
+    struct launch_counts *launch_counts; // By process.
+    bool uses_lost_string;
+};
+
+static inline uint64_t thread_key(uint32_t process, uint32_t thread)
+{
+    return (uint64_t)process << 32 | thread;
+}
+
+// Adds the processes that took part, and says what the run was.
+MUST_CHECK struct error *describe_run(struct reading *reading);
+// Reads the registered strings, thread names, categories and devices.
+MUST_CHECK struct error *read_notes(struct reading *reading);
+// Says what is missing and why. It comes after the events.
+MUST_CHECK struct error *describe_losses(struct reading *reading);

@@ -1,0 +1,226 @@
+#include "read/session/stream.h"
+
+#include "read/session/pairing.h"
+
+#include <stdlib.h>
+
+struct whole_call {
+    struct beginning beginning;
+    int64_t end;
+    int64_t result;
+};
+
+struct stream {
+    struct reading *reading;
+    struct record_cursor *cursor;
+    struct pairing pairing;
+    uint32_t process;
+    uint32_t thread;
+    int64_t base_time;
+    int64_t last_time;
+    double ns_per_tick;
+    uint64_t kernels;
+    bool uses_lost_string;
+    // A driver call may turn out to lie inside a runtime call, which alone counts.
+    ARRAY(struct whole_call) driver_calls;
+    struct map runtime_calls;
+};
+
+static void stream_deinit(struct stream *stream)
+{
+    pairing_deinit(&stream->pairing);
+    free(stream->driver_calls.items);
+    map_deinit(&stream->runtime_calls);
+}
+
+// The rate is taken over the longest span known. A record lies within some 30 ms of its pair.
+static void set_clock(struct stream *stream, struct clock_pair pair)
+{
+    const struct ledger *ledger = &stream->reading->folder->file->ledger;
+    struct clock_pair far = pair.ns > ledger->latest.ns ? pair : ledger->latest;
+    double rate = (double)time_since(ledger->created.ns, far.ns) /
+                  (double)((far.ticks - ledger->created.ticks) | 1);
+    stream->ns_per_tick = stream->cursor->counts_cycles && rate > 0 && rate < 1e6 ? rate : 1;
+    stream->base_time = time_since(stream->reading->origin_ns, pair.ns);
+}
+
+static int64_t time_of(struct stream *stream, const struct record *record)
+{
+    if (!stream->cursor->counts_cycles)
+        return stream->base_time + (int64_t)record->ticks;
+    // A new pair may lie a few nanoseconds before where the last one had led.
+    int64_t time = stream->base_time + (int64_t)((double)record->ticks * stream->ns_per_tick);
+    return stream->last_time = time > stream->last_time ? time : stream->last_time;
+}
+
+static name_id name_of(struct stream *stream, uint32_t reference)
+{
+    if (!(reference & REGISTERED_NAME))
+        return record_cursor_name(stream->cursor, reference);
+    const uint64_t *name = map_find(&stream->reading->strings, reference);
+    stream->uses_lost_string |= !name;
+    return name ? (name_id)*name : stream->reading->lost_string;
+}
+
+static struct error *change_thread(struct stream *stream, const struct record *record)
+{
+    const struct thread_body *body = record->body;
+    struct reading *reading = stream->reading;
+    if (body->is_new)
+        TRY(pairing_break(&stream->pairing));
+    stream->thread = record->argument;
+    name_id name;
+    TRY(names_intern(reading->trace->names,
+                     (struct str){body->name, strnlen(body->name, sizeof body->name)}, &name));
+    pthread_mutex_lock(&reading->lock);
+    struct error *err =
+        map_put(&reading->threads, thread_key(stream->process, stream->thread), name);
+    pthread_mutex_unlock(&reading->lock);
+    return err;
+}
+
+static struct error *begin(struct stream *stream, const struct record *record, enum event_kind kind)
+{
+    struct beginning beginning = {
+        .start = time_of(stream, record),
+        .name = name_of(stream, record->argument),
+        .thread = stream->thread,
+        .process = stream->process,
+        .kind = kind,
+    };
+    if (record->type == RECORD_CALL_ENTER) {
+        const struct enter_body *body = record->body;
+        beginning.id = body->correlation;
+        beginning.symbol = name_of(stream, body->symbol);
+        beginning.call_flags = body->flags;
+    } else if (record->type != RECORD_PUSH) {
+        beginning.nvtx = *(const struct nvtx_body *)record->body;
+        beginning.domain = name_of(stream, beginning.nvtx.domain);
+    }
+    if (record->type == RECORD_START)
+        beginning.id = ((const struct start_body *)record->body)->id;
+    if (kind == EVENT_NVTX_MARK)
+        return add_span(stream->pairing.collector, kind, &beginning, beginning.start, 0);
+    return pairing_begin(&stream->pairing, &beginning);
+}
+
+static struct error *add_whole_call(struct stream *stream, const struct whole_call *call)
+{
+    stream->pairing.launches += call->beginning.call_flags & CALL_RUNS_KERNEL && !call->result;
+    return add_span(stream->pairing.collector, EVENT_CUDA_CALL, &call->beginning, call->end,
+                    call->result);
+}
+
+static struct error *take_whole_call(struct stream *stream, const struct record *record)
+{
+    const struct call_body *body = record->body;
+    int64_t origin = stream->reading->origin_ns;
+    struct whole_call call = {
+        .beginning = {.start = time_since(origin, body->start_ns),
+                      .id = body->correlation,
+                      .name = name_of(stream, record->argument),
+                      .call_flags = body->flags,
+                      .thread = body->thread,
+                      .process = stream->process,
+                      .kind = EVENT_CUDA_CALL},
+        .end = time_since(origin, body->end_ns),
+        .result = body->result,
+    };
+    if (body->flags & CALL_DRIVER)
+        return ARRAY_PUSH(&stream->driver_calls, call);
+    TRY(map_put(&stream->runtime_calls, body->correlation, true));
+    return add_whole_call(stream, &call);
+}
+
+static struct error *take_record(struct stream *stream, const struct record *record)
+{
+    const uint64_t *word = record->body;
+    struct pairing *pairing = &stream->pairing;
+    switch (record->type) {
+    case RECORD_CLOCK:
+        set_clock(stream, *(const struct clock_pair *)record->body);
+        return NULL;
+    case RECORD_THREAD:
+        return change_thread(stream, record);
+    case RECORD_PUSH:
+    case RECORD_RICH_PUSH:
+        return begin(stream, record, EVENT_NVTX_PUSHPOP);
+    case RECORD_START:
+        return begin(stream, record, EVENT_NVTX_STARTEND);
+    case RECORD_MARK:
+        return begin(stream, record, EVENT_NVTX_MARK);
+    case RECORD_CALL_ENTER:
+        return begin(stream, record, EVENT_CUDA_CALL);
+    case RECORD_POP:
+        return pairing_pop(pairing, name_of(stream, record->argument), time_of(stream, record));
+    case RECORD_END:
+        return pairing_end(pairing, (struct stray_end){time_of(stream, record), *word,
+                                                       stream->thread, stream->process});
+    case RECORD_CALL_EXIT:
+        return pairing_return(pairing, record->argument, time_of(stream, record), (int64_t)*word);
+    case RECORD_WHOLE_CALL:
+        return take_whole_call(stream, record);
+    case RECORD_KERNEL:
+        stream->kernels += ((const struct gpu_body *)record->body)->graph == 0;
+        __attribute__((fallthrough));
+    case RECORD_MEMCPY:
+    case RECORD_MEMSET:
+    case RECORD_GRAPH:
+        return add_gpu_work(pairing->collector, record, name_of(stream, record->argument),
+                            stream->process, stream->reading->origin_ns);
+    default:
+        return NULL;
+    }
+}
+
+static struct error *read_chunk(struct stream *stream)
+{
+    struct reading *reading = stream->reading;
+    const uint64_t *process = map_find(&reading->process_by_token, stream->cursor->process_token);
+    if (!stream->cursor->count || !process) {
+        trace_count_loss(reading->trace, LOSS_DAMAGED_BYTES,
+                         stream->cursor->count * sizeof(uint64_t));
+        return NULL;
+    }
+    stream->process = (uint32_t)*process;
+    set_clock(stream, stream->cursor->opened);
+    for (struct record record;;) {
+        TRY(record_cursor_next(stream->cursor, reading->trace, &record));
+        if (!record.type)
+            return NULL;
+        TRY(take_record(stream, &record));
+    }
+}
+
+static struct error *finish(struct stream *stream)
+{
+    struct reading *reading = stream->reading;
+    for (size_t i = 0; i < stream->driver_calls.count; i++) {
+        const struct whole_call *call = &stream->driver_calls.items[i];
+        if (!map_find(&stream->runtime_calls, call->beginning.id))
+            TRY(add_whole_call(stream, call));
+    }
+    pthread_mutex_lock(&reading->lock);
+    reading->launch_counts[stream->process].launches += stream->pairing.launches;
+    reading->launch_counts[stream->process].kernels += stream->kernels;
+    reading->uses_lost_string |= stream->uses_lost_string;
+    pthread_mutex_unlock(&reading->lock);
+    return pairing_finish(&stream->pairing);
+}
+
+struct error *read_stream(struct reading *reading, struct stream_worker *worker,
+                          const struct chunk_name *chunks, size_t count)
+{
+    CLEANUP(stream_deinit)
+    struct stream stream = {
+        reading, &worker->cursor, {reading, &worker->collector}, .last_time = INT64_MIN};
+    for (size_t i = 0; i < count; i++) {
+        bool is_broken =
+            i > 0 && (worker->cursor.damaged || chunks[i].sequence != chunks[i - 1].sequence + 1);
+        TRY(record_cursor_load(&worker->cursor, reading->folder, chunks[i], reading->trace));
+        if (is_broken || worker->cursor.follows_gap)
+            TRY(pairing_break(&stream.pairing));
+        TRY(read_chunk(&stream));
+    }
+    return finish(&stream);
+}

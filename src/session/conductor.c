@@ -1,0 +1,141 @@
+#include "session/conductor.h"
+
+#include "base/deadline.h"
+#include "session/capture.h"
+#include "session/members.h"
+#include "session/pack.h"
+
+#include <errno.h>
+
+#define IDLE_NS (60 * SECONDS)
+
+static void announce_end(struct session *session, const char *what, int kill_signal)
+{
+    if (!kill_signal) {
+        session->listener->say("%s; the job runs on, unrecorded (--kill=sigterm would end it)",
+                               what);
+        return;
+    }
+    session->listener->say("%s; sending signal %d to the job", what, kill_signal);
+    signal_members(session, kill_signal);
+}
+
+// With a trigger, the duration counts from the first range. 0 if no end is due.
+static int64_t stop_time(const struct session *session)
+{
+    const struct capture_plan *plan = &session->ledger->plan;
+    const struct tally *first = &session->control->tallies[tally_index(plan->first_generation)];
+    if (!plan->stop_at_ns && plan->duration_ns && atomic_load(&session->control->trigger) &&
+        atomic_load(&first->generation) == plan->first_generation)
+        return atomic_load(&first->start_ns) + plan->duration_ns;
+    return plan->stop_at_ns;
+}
+
+static bool last_range_is_over(const struct session *session)
+{
+    uint32_t trigger = atomic_load(&session->control->trigger);
+    return trigger && !control_is_armed(session->control, trigger);
+}
+
+// When there is next something to do. It is read without the lock, so it is only a hint.
+static int64_t next_duty(const struct session *session)
+{
+    if (last_range_is_over(session) ||
+        (capture_to_pack(session) && atomic_load(&session->control->trigger) &&
+         !session->ledger->packing_failed))
+        return 0;
+    int64_t start = session->ledger->plan.start_at_ns;
+    int64_t stop = stop_time(session);
+    return start ? start : stop ? stop : INT64_MAX;
+}
+
+static struct error *do_duty(struct session *session)
+{
+    LOCK_SESSION(session);
+    struct capture_plan *plan = &session->ledger->plan;
+    int64_t now = monotonic_ns();
+    if (next_duty(session) > now)
+        return NULL;
+    if (plan->start_at_ns) {
+        capture_begin(session);
+        return NULL;
+    }
+    plan->stop_at_ns = stop_time(session);
+    bool time_is_up = plan->stop_at_ns && plan->stop_at_ns <= now;
+    bool ranges_are_over = last_range_is_over(session);
+    if (time_is_up || ranges_are_over)
+        capture_end(session);
+    struct error *err = pack_finished_captures(session);
+    if (time_is_up)
+        announce_end(session, "the duration is over", plan->kill_signal);
+    else if (ranges_are_over)
+        announce_end(session, "the capture range is over",
+                     plan->last_range_kills ? plan->kill_signal : 0);
+    return err;
+}
+
+void conductor_run(struct conductor *conductor)
+{
+    struct session *session = conductor->session;
+    for (;;) {
+        uint32_t seen = atomic_load(&session->control->request);
+        if (atomic_load(&conductor->is_dismissed) || session->ledger->phase != PHASE_OPEN)
+            return;
+        int64_t wait = next_duty(session) - monotonic_ns();
+        if (wait > 0) {
+            futex_wait(&session->control->request, seen, wait < IDLE_NS ? wait : IDLE_NS);
+            continue;
+        }
+        struct error *err = do_duty(session);
+        if (err && err->system_code != ENOENT)
+            session->listener->say("%s", err->message);
+        error_destroy(err);
+    }
+}
+
+void conductor_dismiss(struct conductor *conductor)
+{
+    atomic_store(&conductor->is_dismissed, true);
+    futex_raise(&conductor->session->control->request);
+}
+
+bool say_present_problems(const struct session *session)
+{
+    uint32_t generation = control_state(session->control).generation | 1;
+    bool has_any = false;
+    for (size_t i = 0; i < PROBLEM_COUNT; i++) {
+        const struct problem *problem = &session->control->problems[i];
+        if (!problem_touches(problem, generation, generation))
+            continue;
+        session->listener->say("%.*s", (int)sizeof problem->text, problem->text);
+        has_any = true;
+    }
+    return has_any;
+}
+
+static void say_what_never_began(const struct session *session)
+{
+    const struct capture_plan *plan = &session->ledger->plan;
+    const struct agent_settings *settings = &session->control->settings;
+    if (plan->start_at_ns) {
+        session->listener->say("no trace was written: the delay was not over yet");
+        return;
+    }
+    if (!capture_is_planned(session) ||
+        control_state(session->control).generation >= plan->first_generation)
+        return;
+    say_present_problems(session);
+    if (plan->trigger == TRIGGER_PROFILER_API)
+        session->listener->say("no trace was written: the job never called cudaProfilerStart");
+    else
+        session->listener->say("no trace was written: the job never began the NVTX range '%s%s%s'",
+                               settings->trigger_range, settings->trigger_domain[0] ? "@" : "",
+                               settings->trigger_domain);
+}
+
+struct error *conclude_captures(struct session *session)
+{
+    say_what_never_began(session);
+    capture_end(session);
+    return pack_finished_captures(session);
+}

@@ -1,0 +1,17 @@
+// Making a job part of a session.
+#pragma once
+#include "session/job/job.h"
+
+// The path of one of warpline's libraries, which lie beside the binary or in ../lib.
+MUST_CHECK struct error *find_own_library(const char *name, struct text *path);
+// Sets the variables that make the job load the agent. A failure sets none.
+MUST_CHECK struct error *enlist_environment(struct session *session, struct job *job);
+
+// These two need the session's lock.
+// Notes the command line, and finds room for one more job.
+MUST_CHECK struct error *enlist_entry(struct session *session, struct str command_words,
+                                      struct job_entry **entry);
+void enlist_process(struct session *session, struct job_entry *entry, int pid);
+
+// Appends the words, each with its NUL.
+void join_words(char *const *words, struct text *text);

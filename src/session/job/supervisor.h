@@ -1,0 +1,25 @@
+// Runs a job as a child, and stands in for it: signals sent to warpline reach the job once, a
+// stop of the job stops warpline, and warpline ends as the job did.
+#pragma once
+#include "session/job/job.h"
+#include "session/job/witness.h"
+
+struct supervisor {
+    struct witness witness;
+    int pid;
+    int exec_failure; // An errno value, or 0.
+    int status;       // As from wait().
+    bool has_ended;
+    bool is_stopped;
+    int stop_signal; // One that warpline has got, and obeys once the job has.
+};
+
+// Blocks all signals for good. The process must have only one thread. An error means that the job
+// has not begun, and never will.
+MUST_CHECK struct error *supervisor_start(struct supervisor *supervisor, const struct job *job);
+// Returns when the job has ended.
+void supervisor_wait(struct supervisor *supervisor);
+// Then waits for the rest of the session's processes, or for a signal that asks to end.
+void supervisor_wait_for_members(struct supervisor *supervisor, const struct session *session);
+// Dies of the job's signal, or returns its exit status.
+int supervisor_end(struct supervisor *supervisor);

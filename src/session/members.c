@@ -1,0 +1,96 @@
+#include "session/members.h"
+
+#include "base/file.h"
+#include "read/session/folder.h"
+#include "session/identity.h"
+
+#include <fcntl.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+struct search {
+    const struct session *session;
+    member_list *members;
+    struct text variable; // As in an environment, with its NUL.
+    struct text content;
+};
+
+static struct str read_of_process(struct search *search, int pid, const char *file)
+{
+    char path[48];
+    snprintf(path, sizeof path, "/proc/%d/%s", pid, file);
+    text_clear(&search->content);
+    error_destroy(file_read(path, 64 << 20, &search->content));
+    return (struct str){text_chars(&search->content), search->content.length};
+}
+
+static bool maps_a_process_page(struct search *search, int pid)
+{
+    struct str lines = read_of_process(search, pid, "maps");
+    for (struct str line; str_next_item(&lines, '\n', &line);)
+        if (str_ends_with(line, ".process") && str_contains(line, search->session->path.bytes))
+            return true;
+    return false;
+}
+
+static bool is_member(struct search *search, struct process_identity process)
+{
+    const struct ledger *ledger = search->session->ledger;
+    if (process.start_time < ledger->first_start_time)
+        return false;
+    for (size_t i = 0; i < LEDGER_JOB_COUNT; i++)
+        if (memcmp(&ledger->jobs[i].job, &process, sizeof process) == 0)
+            return true;
+    // A process that renames itself overwrites its environment.
+    struct str environment = read_of_process(search, process.pid, "environ");
+    return memmem(environment.bytes, environment.length, search->variable.bytes,
+                  search->variable.length) ||
+           (environment.length && maps_a_process_page(search, process.pid));
+}
+
+static struct error *consider(void *context, const char *name)
+{
+    struct search *search = context;
+    int pid = (int)strtol(name, NULL, 10);
+    if (pid <= 0 || pid == getpid())
+        return NULL;
+    struct process_identity process = identity_of(pid);
+    if (!is_member(search, process) || identity_liveness(process) != PROCESS_ALIVE)
+        return NULL;
+    return ARRAY_PUSH(search->members, process);
+}
+
+void find_members(const struct session *session, member_list *members)
+{
+    struct search search = {session, members};
+    text_format(&search.variable, SESSION_PATH_VARIABLE "=%s", session->path.bytes);
+    text_append_char(&search.variable, '\0');
+    CLEANUP(close_descriptor) int processes = open("/proc", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (processes >= 0 && session->ledger->first_pid && !search.variable.failed)
+        error_destroy(for_each_name(processes, consider, &search));
+    text_deinit(&search.variable);
+    text_deinit(&search.content);
+}
+
+void describe_members(const member_list *members, struct text *text)
+{
+    enum {
+        MOST_NAMED = 8
+    };
+    for (size_t i = 0; i < members->count && i < MOST_NAMED; i++) {
+        char name[32];
+        process_name(members->items[i].pid, name, sizeof name);
+        text_format(text, "%s%d (%s)", i ? ", " : "", members->items[i].pid, name);
+    }
+    if (members->count > MOST_NAMED)
+        text_format(text, " and %zu more", members->count - MOST_NAMED);
+}
+
+void signal_members(const struct session *session, int signal_number)
+{
+    CLEANUP(free_pointer) member_list members = {0};
+    find_members(session, &members);
+    for (size_t i = 0; i < members.count; i++)
+        kill(members.items[i].pid, signal_number);
+}

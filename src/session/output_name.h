@@ -1,0 +1,22 @@
+// The names of recordings. What the user gives becomes a pattern: an absolute path without an
+// extension, in which only %p, %n and %% are still to be filled in.
+#pragma once
+#include "base/text.h"
+
+// Fills in %q{VARIABLE}, %h and %%. The names of unset variables are appended to `unset`.
+MUST_CHECK struct error *expand_session_name(const char *given, struct text *name,
+                                             struct text *unset);
+// NULL gives the default, report%n in the working folder.
+MUST_CHECK struct error *make_output_pattern(const char *given, struct text *pattern,
+                                             struct text *unset);
+
+struct output_choice {
+    const char *pattern;
+    int pid;
+    unsigned range;   // Its number in a repeated series, or 0.
+    unsigned attempt; // From 1. Each gives another name.
+    const char *extension;
+};
+
+// Returns whether the pattern asks for numbering, so that no attempt is a surprise.
+bool name_output(struct output_choice choice, struct text *path);

@@ -1,0 +1,181 @@
+#include "session/pack.h"
+
+#include "base/file.h"
+#include "base/output_file.h"
+#include "read/session/captures.h"
+#include "session/capture.h"
+#include "session/output_name.h"
+#include "wpl/writer.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/stat.h>
+
+enum {
+    MOST_ATTEMPTS = 1000000
+};
+
+static struct output_choice first_choice(const struct session *session, uint32_t generation)
+{
+    const struct capture_plan *plan = &session->ledger->plan;
+    bool is_in_series = plan->repeats && generation >= plan->first_generation;
+    return (struct output_choice){
+        .pattern = plan->output,
+        .pid = session->ledger->first_pid,
+        .range = is_in_series ? (generation - plan->first_generation) / 2 + 1 : 0,
+        .attempt = 1,
+        .extension = ".wpl",
+    };
+}
+
+static struct error *open_output(struct output_choice choice, struct output_file *file)
+{
+    CLEANUP(text_deinit) struct text path = {0};
+    name_output(choice, &path);
+    TRY(text_check(&path));
+    TRY(make_parent_folders(path.bytes));
+    return output_file_open(file, path.bytes);
+}
+
+// A finished recording is never thrown away: if its name is taken, it gets the next free one.
+static struct error *commit_output(struct session *session, struct output_choice choice,
+                                   struct output_file *file)
+{
+    struct ledger *ledger = session->ledger;
+    CLEANUP(text_deinit) struct text wanted = {0};
+    CLEANUP(text_deinit) struct text path = {0};
+    bool is_numbered = name_output(choice, &wanted);
+    for (;; choice.attempt++) {
+        name_output(choice, &path);
+        TRY(text_check(&path));
+        struct error *err =
+            output_file_commit(file, path.bytes, ledger->plan.overwrite && !is_numbered);
+        if (!err)
+            break;
+        if (err->system_code != EEXIST || choice.attempt == MOST_ATTEMPTS)
+            return err;
+        error_destroy(err);
+    }
+    if (choice.attempt > 1 && !is_numbered)
+        session->listener->say("%s exists, so this trace is %s (-f true overwrites)",
+                               text_chars(&wanted), path.bytes);
+    snprintf(ledger->last_output, sizeof ledger->last_output, "%s", path.bytes);
+    return NULL;
+}
+
+static struct error *delete_packed_chunk(void *context, const char *text)
+{
+    struct session *session = context;
+    struct chunk_name name;
+    struct stat status;
+    if (chunk_name_parse(text, &name) && name.generation != NOTES_GENERATION &&
+        name.generation <= session->ledger->packed_generation &&
+        fstatat(session->folder, text, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
+        unlinkat(session->folder, text, 0) == 0)
+        atomic_fetch_sub(&session->control->size_used, status.st_size);
+    return NULL;
+}
+
+// `reported` is the tally as the trace has it. What was dropped since is left for a later trace.
+static void retire(struct session *session, uint32_t generation, const struct tally *reported)
+{
+    session->ledger->packed_generation = generation;
+    session->ledger->warnings[0] = '\0';
+    struct tally *tally = &session->control->tallies[tally_index(generation)];
+    for (size_t drop = 0; drop < DROP_COUNT; drop++)
+        atomic_fetch_sub(&tally->drops[drop], atomic_load(&reported->drops[drop]));
+    error_destroy(for_each_name(session->folder, delete_packed_chunk, session));
+}
+
+static struct error *write_capture(const struct session_folder *folder, uint32_t generation,
+                                   int descriptor, struct trace *trace)
+{
+    struct wpl_writer *writer;
+    TRY(wpl_writer_create(descriptor, trace, &writer));
+    struct error *err = read_captures(folder, generation, generation, trace);
+    err = err ? err : wpl_writer_finish(writer);
+    wpl_writer_destroy(writer);
+    return err;
+}
+
+static struct error *pack(struct session *session, uint32_t generation)
+{
+    if (session_is_from_this_boot(session))
+        session->ledger->latest = clock_read_pair();
+    CLEANUP(session_folder_close) struct session_folder folder = {0};
+    TRY(error_wrap(session_folder_open(&folder, session->folder), "%s", session->path.bytes));
+    struct output_choice choice = first_choice(session, generation);
+    CLEANUP(output_file_close) struct output_file file = {0};
+    TRY(open_output(choice, &file));
+    struct selection everything = selection_of_everything();
+    CLEANUP(trace_deinit) struct trace trace = {0};
+    TRY(trace_init(&trace, &everything));
+    TRY(write_capture(&folder, generation, file.descriptor, &trace));
+    TRY(commit_output(session, choice, &file));
+    session->ledger->output_unclaimed = true;
+    retire(session, generation, &folder.file->control.tallies[tally_index(generation)]);
+    session->listener->packed(session, session->ledger->last_output, &trace);
+    return NULL;
+}
+
+struct error *pack_finished_captures(struct session *session)
+{
+    // A job may close ranges faster than they are packed, so this goes only as far as it began.
+    uint32_t now = control_state(session->control).generation;
+    uint32_t last = is_recording(now) ? now - 2 : now - 1;
+    if (capture_to_pack(session))
+        capture_await_drain(session, last);
+    for (uint32_t generation; (generation = capture_to_pack(session)) && generation <= last;) {
+        struct error *err = pack(session, generation);
+        session->ledger->packing_failed = err != NULL;
+        if (!err)
+            continue;
+        bool is_deleted = faccessat(session->folder, CONTROL_FILE, F_OK, 0) != 0;
+        struct error *explained =
+            is_deleted
+                ? error_new("no trace was written: the session's folder %s was deleted",
+                            session->path.bytes)
+                : error_new("no trace was written: %s. The recording is kept: `warpline recover %s "
+                            "-o PATH` packs it",
+                            err->message, session->name);
+        error_destroy(err);
+        return explained;
+    }
+    return NULL;
+}
+
+void discard_finished_captures(struct session *session)
+{
+    for (uint32_t generation; (generation = capture_to_pack(session));) {
+        capture_await_drain(session, generation);
+        retire(session, generation, &session->control->tallies[tally_index(generation)]);
+    }
+    session->ledger->packing_failed = false;
+}
+
+// By copying, since the new place may be on another disk.
+struct error *move_last_output(struct session *session)
+{
+    CLEANUP(text_deinit) struct text old = {0};
+    CLEANUP(text_deinit) struct text wanted = {0};
+    struct output_choice choice = first_choice(session, session->ledger->packed_generation);
+    text_append(&old, str_from(session->ledger->last_output));
+    name_output(choice, &wanted);
+    if (str_equal(text_str(&old), text_str(&wanted)))
+        return NULL;
+    CLEANUP(mapped_file_close) struct mapped_file content = {0};
+    TRY(error_wrap(mapped_file_open(&content, text_chars(&old)), "%s", text_chars(&old)));
+    struct stat before;
+    struct stat after;
+    if (stat(text_chars(&old), &before) == 0 && stat(text_chars(&wanted), &after) == 0 &&
+        before.st_dev == after.st_dev && before.st_ino == after.st_ino)
+        return NULL;
+    CLEANUP(output_file_close) struct output_file file = {0};
+    TRY(open_output(choice, &file));
+    TRY(error_wrap(write_all(file.descriptor, content.bytes, content.size), "%s",
+                   text_chars(&wanted)));
+    TRY(commit_output(session, choice, &file));
+    unlink(text_chars(&old));
+    return NULL;
+}

@@ -1,0 +1,10 @@
+// Turning a session's finished captures into .wpl files. All of these need the session's lock.
+#pragma once
+#include "session/session.h"
+
+// Packs each capture that is over, where the plan says, and frees its room. After a failure the
+// capture is still in the session.
+MUST_CHECK struct error *pack_finished_captures(struct session *session);
+void discard_finished_captures(struct session *session);
+// Moves the last output to where the plan now says.
+MUST_CHECK struct error *move_last_output(struct session *session);

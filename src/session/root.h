@@ -1,0 +1,8 @@
+// The folder where sessions live: $WARPLINE_DIR, or warpline-UID in the temporary folder.
+#pragma once
+#include "base/text.h"
+
+// Gives the absolute path. Without `create`, a missing folder gives an error with the code ENOENT.
+MUST_CHECK struct error *root_find(bool create, struct text *path);
+// Removes the default folder if it is empty.
+void root_tidy(void);

@@ -1,0 +1,283 @@
+#include "session/session.h"
+
+#include "base/file.h"
+#include "base/lock.h"
+#include "read/session/folder.h"
+#include "session/identity.h"
+#include "session/root.h"
+#include "session/size_cap.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+
+// Packing holds the lock, and the largest session packs well within this.
+#define LOCK_WAIT_NS (300 * SECONDS)
+
+static struct error *set_path(struct session *session, struct str root, const char *name)
+{
+    struct text path = {0};
+    text_format(&path, "%.*s/%s", STR_ARGS(root), name);
+    TRY(text_check(&path));
+    text_deinit(&session->path);
+    session->path = path;
+    session->name = path.bytes + root.length + 1;
+    return NULL;
+}
+
+static struct str root_of(const struct session *session)
+{
+    return (struct str){session->path.bytes, (size_t)(session->name - session->path.bytes - 1)};
+}
+
+static struct error *open_folder(struct session *session)
+{
+    session->answer_ns = DEFAULT_ANSWER_NS;
+    session->control_descriptor = -1;
+    session->folder = open(session->path.bytes, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    struct stat status;
+    if (session->folder < 0 || fstat(session->folder, &status) != 0)
+        return error_system(errno, "cannot open %s", session->path.bytes);
+    if (status.st_uid != geteuid())
+        return error_new("%s belongs to another user", session->path.bytes);
+    return NULL;
+}
+
+static struct error *map_control_file(struct session *session)
+{
+    struct control_file *file = mmap(NULL, sizeof *file, PROT_READ | PROT_WRITE, MAP_SHARED,
+                                     session->control_descriptor, 0);
+    if (file == MAP_FAILED)
+        return error_system(errno, "cannot map a file in %.*s", STR_ARGS(root_of(session)));
+    session->control = &file->control;
+    session->ledger = &file->ledger;
+    return NULL;
+}
+
+static bool kernel_trusts_cycles(void)
+{
+    CLEANUP(text_deinit) struct text source = {0};
+    error_destroy(
+        file_read("/sys/devices/system/clocksource/clocksource0/current_clocksource", 64, &source));
+    return str_is(text_str(&source), CYCLE_CLOCK_SOURCE "\n") &&
+           !str_is(str_from(getenv("WARPLINE_CLOCK")), "monotonic");
+}
+
+static struct error *make_control_file(struct session *session, uint32_t id)
+{
+    session->control_descriptor =
+        openat(session->folder, CONTROL_FILE, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    int code = session->control_descriptor < 0
+                   ? errno
+                   : posix_fallocate(session->control_descriptor, 0, sizeof(struct control_file));
+    if (code)
+        return error_system(code, "cannot write in %.*s%s", STR_ARGS(root_of(session)),
+                            code == EFBIG ? " under this file size limit (ulimit -f)" : "");
+    TRY(map_control_file(session));
+    struct size_cap cap = default_size_cap(session->folder);
+    session->control->magic = CONTROL_MAGIC;
+    session->control->version = SPOOL_VERSION;
+    session->control->settings.sources = SOURCE_CUDA | SOURCE_NVTX;
+    session->control->settings.cycles_trusted = kernel_trusts_cycles();
+    session->control->size_cap = cap.bytes;
+    session->control->drain_ns = DEFAULT_ANSWER_NS * 4 / 5;
+
+    struct ledger *ledger = session->ledger;
+    ledger->id = id;
+    ledger->cap_is_free_space = cap.is_free_space;
+    ledger->created = ledger->latest = clock_read_pair();
+    ledger->wall_minus_monotonic_ns = wall_clock_ns() - monotonic_ns();
+    read_boot_id(ledger->boot_id, sizeof ledger->boot_id);
+    snprintf(ledger->domains, sizeof ledger->domains, "cuda,nvtx");
+    return NULL;
+}
+
+static struct error *remove_entry(void *folder, const char *name)
+{
+    unlinkat(*(int *)folder, name, 0);
+    return NULL;
+}
+
+static void remove_folder(struct session *session)
+{
+    // A process that has just resolved the old path may still add a file.
+    for (int attempt = 0; attempt < 3; attempt++) {
+        error_destroy(for_each_name(session->folder, remove_entry, &session->folder));
+        if (rmdir(session->path.bytes) == 0 || errno != ENOTEMPTY)
+            break;
+    }
+    root_tidy();
+}
+
+// Another warpline may remove the default root between our making it and using it.
+static struct error *make_draft_folder(struct session *session, uint32_t id)
+{
+    char name[32];
+    snprintf(name, sizeof name, ".new-%u", id);
+    CLEANUP(text_deinit) struct text root = {0};
+    for (int attempt = 0;; attempt++) {
+        struct error *err = root_find(true, &root);
+        err = err ? err : set_path(session, text_str(&root), name);
+        if (!err && mkdir(session->path.bytes, 0700) != 0)
+            err = error_system(errno, "cannot write in the sessions' folder %s", root.bytes);
+        if (!err || err->system_code != ENOENT || attempt == 20)
+            return err;
+        error_destroy(err);
+    }
+}
+
+// The folder gets its name last, so nobody ever opens half a session.
+struct error *session_create(struct session *session, const char *name)
+{
+    uint64_t noise[] = {(uint64_t)wall_clock_ns(), (uint64_t)getpid()};
+    uint32_t id = 1000000 + str_hash((struct str){(const char *)noise, sizeof noise}) % 9000000;
+    *session = (struct session){.folder = -1, .control_descriptor = -1};
+    struct error *err = make_draft_folder(session, id);
+    if (!err) {
+        err = open_folder(session);
+        err = err ? err : make_control_file(session, id);
+        err = err ? err : session_rename(session, name);
+        if (err)
+            remove_folder(session);
+    }
+    if (err)
+        session_close(session);
+    return err;
+}
+
+static struct error *open_control_file(struct session *session)
+{
+    session->control_descriptor =
+        openat(session->folder, CONTROL_FILE, O_RDWR | O_CLOEXEC | O_NOFOLLOW);
+    struct stat status;
+    if (session->control_descriptor < 0 || fstat(session->control_descriptor, &status) != 0)
+        return error_system(errno, "cannot open the session %s", session->path.bytes);
+    if (status.st_size == sizeof(struct control_file))
+        TRY(map_control_file(session));
+    if (!session->control || session->control->magic != CONTROL_MAGIC ||
+        session->control->version != SPOOL_VERSION)
+        return error_new("%s is damaged, or is no session of this version of warpline",
+                         session->path.bytes);
+    return NULL;
+}
+
+struct error *session_open(struct session *session, const char *path)
+{
+    *session = (struct session){.folder = -1, .control_descriptor = -1};
+    const char *slash = strrchr(path, '/');
+    if (!slash)
+        return error_system(ENOENT, "cannot open the session %s", path);
+    struct error *err = set_path(session, (struct str){path, (size_t)(slash - path)}, slash + 1);
+    err = err ? err : open_folder(session);
+    err = err ? err : open_control_file(session);
+    if (err)
+        session_close(session);
+    return err;
+}
+
+void session_close(struct session *session)
+{
+    if (!session->name)
+        return;
+    if (session->control)
+        munmap(session->control, sizeof(struct control_file));
+    close_descriptor(&session->control_descriptor);
+    close_descriptor(&session->folder);
+    text_deinit(&session->path);
+    *session = (struct session){0};
+}
+
+struct error *session_lock(struct session *session)
+{
+    TRY(error_wrap(lock_file(session->folder, LOCK_EX, deadline_after(LOCK_WAIT_NS)), "session %s",
+                   session->name));
+    if (session->ledger->phase != PHASE_REMOVED)
+        return NULL;
+    session_unlock(&session);
+    struct error *err = error_new("session %s has ended", session->name);
+    err->system_code = ENOENT;
+    return err;
+}
+
+void session_unlock(struct session **session)
+{
+    flock((*session)->folder, LOCK_UN);
+}
+
+struct error *session_rename(struct session *session, const char *name)
+{
+    CLEANUP(text_deinit) struct text path = {0};
+    text_format(&path, "%.*s/%s", STR_ARGS(root_of(session)), name);
+    TRY(text_check(&path));
+    if (rename(session->path.bytes, path.bytes) != 0)
+        return error_system(errno == ENOTEMPTY ? EEXIST : errno, "cannot make %s", path.bytes);
+    return set_path(session, root_of(session), name);
+}
+
+void session_remove(struct session *session)
+{
+    struct control *control = session->control;
+    atomic_store(&control->trigger, TRIGGER_NONE);
+    for (struct capture_state state; is_recording((state = control_state(control)).generation);)
+        control_change(control, state, (struct capture_state){state.generation + 1});
+    session->ledger->phase = PHASE_REMOVED;
+    futex_raise(&control->request);
+
+    // Under another name, the job can no longer add files to it. The user knows the old one.
+    char hidden[32];
+    snprintf(hidden, sizeof hidden, ".old-%u", session->ledger->id);
+    struct session doomed = {.folder = session->folder};
+    struct error *err = set_path(&doomed, root_of(session), session->name);
+    error_destroy(err ? err : session_rename(&doomed, hidden));
+    remove_folder(doomed.name ? &doomed : session);
+    text_deinit(&doomed.path);
+}
+
+void session_warn(struct session *session, const char *format, ...)
+{
+    CLEANUP(text_deinit) struct text line = {0};
+    va_list arguments;
+    va_start(arguments, format);
+    text_format_list(&line, format, arguments);
+    va_end(arguments);
+    char *lines = session->ledger->warnings;
+    size_t used = strnlen(lines, sizeof session->ledger->warnings - 1);
+    snprintf(lines + used, sizeof session->ledger->warnings - used, "%s\n", text_chars(&line));
+}
+
+void session_attend(struct session *session)
+{
+    error_destroy(lock_file(session->control_descriptor, LOCK_SH, deadline_after(SECONDS)));
+}
+
+static bool is_attended(const struct session *session)
+{
+    CLEANUP(close_descriptor) int probe = openat(session->folder, CONTROL_FILE, O_RDWR | O_CLOEXEC);
+    return probe >= 0 && flock(probe, LOCK_EX | LOCK_NB) != 0;
+}
+
+bool session_is_from_this_boot(const struct session *session)
+{
+    char boot_id[sizeof session->ledger->boot_id];
+    read_boot_id(boot_id, sizeof boot_id);
+    return strncmp(boot_id, session->ledger->boot_id, sizeof boot_id) == 0;
+}
+
+bool session_has_live(const struct session *session, struct process_identity process)
+{
+    enum liveness liveness = identity_liveness(process);
+    if (liveness == PROCESS_GONE || !session_is_from_this_boot(session))
+        return false;
+    return liveness == PROCESS_ALIVE || is_attended(session);
+}
+
+bool session_has_live_job(const struct session *session)
+{
+    for (size_t i = 0; i < LEDGER_JOB_COUNT; i++)
+        if (session_has_live(session, session->ledger->jobs[i].job))
+            return true;
+    return session_has_live(session, session->ledger->supervisor);
+}
