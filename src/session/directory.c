@@ -35,8 +35,6 @@ struct listing {
 static struct error *list_one(void *context, const char *name)
 {
     struct listing *listing = context;
-    if (name[0] == '.')
-        return NULL;
     struct session session;
     struct error *err = open_in(listing->root, name, &session);
     error_destroy(err);
@@ -152,7 +150,7 @@ struct error *check_session_name(const char *name)
                                   name, LONGEST_SESSION_NAME);
 }
 
-// Old receipts, and what a warpline that was killed while making or removing a session left.
+// Removes a receipt that nobody has claimed for long.
 static struct error *sweep_one(void *context, const char *name)
 {
     struct listing *listing = context;
@@ -163,7 +161,7 @@ static struct error *sweep_one(void *context, const char *name)
         return NULL;
     CLEANUP(session_close) struct session session = {0};
     error_destroy(session_open(&session, text_chars(&path)));
-    if (session.control && (name[0] == '.' || session.ledger->phase == PHASE_UNCLAIMED))
+    if (session.control && session.ledger->phase == PHASE_UNCLAIMED)
         session_remove(&session);
     return NULL;
 }

@@ -16,6 +16,7 @@
 
 // Packing holds the lock, and the largest session packs well within this.
 #define LOCK_WAIT_NS (300 * SECONDS)
+#define CONTROL_DRAFT CONTROL_FILE ".new"
 
 static struct error *set_path(struct session *session, struct str root, const char *name)
 {
@@ -69,7 +70,7 @@ static bool kernel_trusts_cycles(void)
 static struct error *make_control_file(struct session *session, uint32_t id)
 {
     session->control_descriptor =
-        openat(session->folder, CONTROL_FILE, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+        openat(session->folder, CONTROL_DRAFT, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     int code = session->control_descriptor < 0
                    ? errno
                    : posix_fallocate(session->control_descriptor, 0, sizeof(struct control_file));
@@ -92,6 +93,9 @@ static struct error *make_control_file(struct session *session, uint32_t id)
     ledger->wall_minus_monotonic_ns = wall_clock_ns() - monotonic_ns();
     read_boot_id(ledger->boot_id, sizeof ledger->boot_id);
     snprintf(ledger->domains, sizeof ledger->domains, "cuda,nvtx");
+    // It gets its name last, so nobody ever opens half a session.
+    if (renameat(session->folder, CONTROL_DRAFT, session->folder, CONTROL_FILE) != 0)
+        return error_system(errno, "cannot write in %s", session->path.bytes);
     return NULL;
 }
 
@@ -103,7 +107,7 @@ static struct error *remove_entry(void *folder, const char *name)
 
 static void remove_folder(struct session *session)
 {
-    // A process that has just resolved the old path may still add a file.
+    // A process of the job may be adding a file just now.
     for (int attempt = 0; attempt < 3; attempt++) {
         error_destroy(for_each_name(session->folder, remove_entry, &session->folder));
         if (rmdir(session->path.bytes) == 0 || errno != ENOTEMPTY)
@@ -112,34 +116,47 @@ static void remove_folder(struct session *session)
     root_tidy();
 }
 
-// Another warpline may remove the default root between our making it and using it.
-static struct error *make_draft_folder(struct session *session, uint32_t id)
+// A folder without a control file is being made or removed, or its maker was killed.
+static bool folder_goes_away(const char *path)
 {
-    char name[32];
-    snprintf(name, sizeof name, ".new-%u", id);
+    for (struct deadline deadline = deadline_after(SECONDS);;) {
+        CLEANUP(close_descriptor) int folder = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+        if (folder < 0 || faccessat(folder, CONTROL_FILE, F_OK, 0) == 0)
+            return folder < 0 && errno == ENOENT;
+        if (deadline_passed(deadline)) {
+            unlinkat(folder, CONTROL_DRAFT, 0);
+            return rmdir(path) == 0;
+        }
+        nanosleep(&(struct timespec){.tv_nsec = MILLISECONDS}, NULL);
+    }
+}
+
+// Another warpline may remove the default root between our making it and using it.
+static struct error *make_folder(struct session *session, const char *name)
+{
     CLEANUP(text_deinit) struct text root = {0};
     for (int attempt = 0;; attempt++) {
         struct error *err = root_find(true, &root);
         err = err ? err : set_path(session, text_str(&root), name);
         if (!err && mkdir(session->path.bytes, 0700) != 0)
-            err = error_system(errno, "cannot write in the sessions' folder %s", root.bytes);
-        if (!err || err->system_code != ENOENT || attempt == 20)
+            err = error_system(errno, "cannot make the session's folder %s", session->path.bytes);
+        if (!err || attempt == 20 ||
+            (err->system_code == EEXIST ? !folder_goes_away(session->path.bytes)
+                                        : err->system_code != ENOENT))
             return err;
         error_destroy(err);
     }
 }
 
-// The folder gets its name last, so nobody ever opens half a session.
 struct error *session_create(struct session *session, const char *name)
 {
     uint64_t noise[] = {(uint64_t)wall_clock_ns(), (uint64_t)getpid()};
     uint32_t id = 1000000 + str_hash((struct str){(const char *)noise, sizeof noise}) % 9000000;
     *session = (struct session){.folder = -1, .control_descriptor = -1};
-    struct error *err = make_draft_folder(session, id);
+    struct error *err = make_folder(session, name);
     if (!err) {
         err = open_folder(session);
         err = err ? err : make_control_file(session, id);
-        err = err ? err : session_rename(session, name);
         if (err)
             remove_folder(session);
     }
@@ -225,15 +242,10 @@ void session_remove(struct session *session)
         control_change(control, state, (struct capture_state){state.generation + 1});
     session->ledger->phase = PHASE_REMOVED;
     futex_raise(&control->request);
-
-    // Under another name, the job can no longer add files to it. The user knows the old one.
-    char hidden[32];
-    snprintf(hidden, sizeof hidden, ".old-%u", session->ledger->id);
-    struct session doomed = {.folder = session->folder};
-    struct error *err = set_path(&doomed, root_of(session), session->name);
-    error_destroy(err ? err : session_rename(&doomed, hidden));
-    remove_folder(doomed.name ? &doomed : session);
-    text_deinit(&doomed.path);
+    // The job must add no more files, since the folder's name may pass to another session.
+    atomic_store(&control->size_cap, 0);
+    unlinkat(session->folder, CONTROL_FILE, 0);
+    remove_folder(session);
 }
 
 void session_warn(struct session *session, const char *format, ...)

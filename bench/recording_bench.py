@@ -1,0 +1,64 @@
+"""What recording costs the job."""
+
+import json
+import lzma
+import os
+from collections import namedtuple
+from pathlib import Path
+
+from harness import BUILD, QUICK, ROOT, WARPLINE, Result, report, run, scratch, seconds
+
+ROUNDS = range(3 if QUICK else 7)
+PAIRS = 5_000_000
+PROFILE = (WARPLINE, "profile", "-f", "true", "-o", "out")
+Cost = namedtuple("Cost", "ns clock_reads_ns peak_kib")
+
+
+def cost(*wrapper, threads=1, count=PAIRS, what="ranges", **options):
+    output = run(*wrapper, BUILD / "bench" / "event-cost", what, threads, count, **options)
+    return Cost(*map(float, output.split()))
+
+
+def events(trace):
+    facts = json.loads(run(WARPLINE, "info", "--json", trace))
+    assert facts["dropped"] == 0
+    return sum(facts["events"].values())
+
+
+def recorded_pair(what, at_most, threads=1, **variables):
+    costs = [cost(*PROFILE, threads=threads, env={**os.environ, **variables}) for _ in ROUNDS]
+    assert events("out.wpl") == threads * (PAIRS + 1)
+    note = f"{sorted(c.ns for c in costs)[len(costs) // 2]:.0f} ns a pair"
+    return Result(what, [c.ns / c.clock_reads_ns for c in costs], at_most=at_most, note=note)
+
+
+def agent_memory(threads, count):
+    peaks = (cost(*wrapper, threads=threads, count=count).peak_kib for wrapper in (PROFILE, ()))
+    return (next(peaks) - next(peaks)) / 1024
+
+
+def bytes_per_event():
+    tape = ROOT / "tests" / "data" / "gpu" / "transformer.tape.xz"
+    Path("tape").write_bytes(lzma.decompress(tape.read_bytes()))
+    run(*PROFILE, BUILD / "tests" / "cupti-replay", "tape")
+    return Path("out.wpl").stat().st_size / events("out.wpl")
+
+
+def results():
+    yield recorded_pair("NVTX pair over two clock reads", 1.25)
+    yield recorded_pair("The same, on two threads", 1.6, threads=2)
+    yield recorded_pair("The same, without the cycle counter", 2, WARPLINE_CLOCK="monotonic")
+    idle = [cost(WARPLINE, "launch").ns - cost().ns for _ in ROUNDS]
+    yield Result("Idle pair, above no tool", idle, "ns", at_most=5)
+    whole = [1000 * (seconds(*PROFILE, "true") - seconds("true")) for _ in range(21)]
+    yield Result("profile -- true, above true", whole, "ms", at_most=20)
+    for threads, count in ((1, 30_000_000), (128, 200_000)):
+        what = f"Agent's memory, {threads} x {count:,} ranges"
+        yield Result(what, [agent_memory(threads, count)], "MiB", at_most=32)
+    yield Result(".wpl size, transformer tape", [bytes_per_event()], "bytes an event", at_most=12)
+
+
+if __name__ == "__main__":
+    with scratch() as folder:
+        os.chdir(folder)
+        report(results())

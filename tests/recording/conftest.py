@@ -1,0 +1,3 @@
+from jobs import job, spawn
+
+__all__ = ["job", "spawn"]

@@ -1,0 +1,146 @@
+"""Each offset and number that the agent declares, against NVIDIA's CUDA 12 and 13 headers."""
+
+import re
+import sysconfig
+from pathlib import Path
+
+import pytest
+from support import ROOT, run
+
+NVIDIA = Path(sysconfig.get_path("purelib"), "nvidia")
+FOLDERS = {12: ["cuda_cupti", "cuda_runtime", "cuda_nvcc", "nvtx"], 13: ["cu13"]}
+TIMES = "times.start=start times.end=end"
+PLACE = "place.device=deviceId place.context=contextId place.stream=streamId"
+WORK = f"{PLACE} correlation=correlationId graph_node=graphNodeId graph=graphId"
+COPY = (
+    "head.kind=kind head.copy_kind=copyKind head.source_kind=srcKind head.target_kind=dstKind "
+    f"head.bytes=bytes head.times.start=start head.times.end=end {WORK}"
+)
+# Our structure: the pattern of NVIDIA's versions of it, and our members with theirs.
+STRUCTURES = {
+    "cupti_call_data": (
+        "CUpti_CallbackData",
+        "site=callbackSite function_name=functionName parameters=functionParams "
+        "result=functionReturnValue symbol=symbolName context=context context_id=contextUid "
+        "tool_data=correlationData correlation=correlationId",
+    ),
+    "cupti_kernel": (
+        r"CUpti_ActivityKernel(?:9|\d\d)",
+        f"kind=kind registers=registersPerThread {TIMES} {WORK} name=name "
+        "grid[0]=gridX grid[1]=gridY grid[2]=gridZ block[0]=blockX block[1]=blockY block[2]=blockZ "
+        "static_shared=staticSharedMemory dynamic_shared=dynamicSharedMemory",
+    ),
+    "cupti_memcpy": ("CUpti_ActivityMemcpy[5-9]", COPY),
+    "cupti_peer_memcpy": (
+        "CUpti_ActivityMemcpyPtoP[4-9]",
+        f"{COPY} source_device=srcDeviceId target_device=dstDeviceId",
+    ),
+    "cupti_memset": (
+        "CUpti_ActivityMemset[4-9]",
+        f"kind=kind value=value bytes=bytes {TIMES} {WORK} memory_kind=memoryKind",
+    ),
+    "cupti_graph": (
+        "CUpti_ActivityGraphTrace[2-9]?",
+        f"kind=kind correlation=correlationId {TIMES} device=deviceId graph=graphId "
+        "context=contextId stream=streamId",
+    ),
+    "cupti_call": (
+        "CUpti_ActivityAPI",
+        f"kind=kind id=cbid {TIMES} process=processId thread=threadId correlation=correlationId "
+        "result=returnValue",
+    ),
+    "cupti_device": (
+        "CUpti_ActivityDevice[4-9]",
+        "kind=kind memory_bytes=globalMemorySize multiprocessors=numMultiprocessors id=id "
+        "compute_major=computeCapabilityMajor compute_minor=computeCapabilityMinor uuid=uuid "
+        "name=name",
+    ),
+    "nvtx_attributes": (
+        "nvtxEventAttributes_t",
+        "version=version size=size category=category color_type=colorType color=color "
+        "payload_type=payloadType payload=payload message_type=messageType message=message",
+    ),
+    "nvtx_callback_table": (
+        "NvtxExportTableCallbacks",
+        "size=struct_size get_module=GetModuleFunctionTable",
+    ),
+}
+# NVIDIA's prefix: our names with the rest of theirs.
+NUMBERS = {
+    "CUPTI_": "CUPTI_OK=SUCCESS SITE_ENTER=API_ENTER DOMAIN_DRIVER=CB_DOMAIN_DRIVER_API "
+    "DOMAIN_RUNTIME=CB_DOMAIN_RUNTIME_API THREAD_IDS_OF_SYSTEM=ACTIVITY_THREAD_ID_TYPE_SYSTEM "
+    "FLUSH_GENTLY=ACTIVITY_FLAG_NONE FLUSH_BY_FORCE=ACTIVITY_FLAG_FLUSH_FORCED",
+    "CUPTI_DRIVER_TRACE_CBID_": "CALL_PROFILER_START=cuProfilerStart "
+    "CALL_PROFILER_STOP=cuProfilerStop",
+    "CUPTI_ERROR_": "CUPTI_END_OF_BUFFER=MAX_LIMIT_REACHED CUPTI_NOT_COMPATIBLE=NOT_COMPATIBLE "
+    "CUPTI_NOT_INITIALIZED=NOT_INITIALIZED CUPTI_NOT_SUPPORTED=NOT_SUPPORTED "
+    "CUPTI_VIRTUAL_DEVICE=VIRTUALIZED_DEVICE_NOT_SUPPORTED "
+    "CUPTI_NO_PRIVILEGE=INSUFFICIENT_PRIVILEGES "
+    "CUPTI_OTHER_SUBSCRIBER=MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED "
+    "CUPTI_VIRTUAL_DEVICE_NO_PRIVILEGE=VIRTUALIZED_DEVICE_INSUFFICIENT_PRIVILEGES "
+    "CUPTI_CONFIDENTIAL_COMPUTING=CONFIDENTIAL_COMPUTING_NOT_SUPPORTED "
+    "CUPTI_MINING_DEVICE=CMP_DEVICE_NOT_SUPPORTED CUPTI_MIG_DEVICE=MIG_DEVICE_NOT_SUPPORTED "
+    "CUPTI_WSL_DEVICE=WSL_DEVICE_NOT_SUPPORTED",
+    "CUPTI_ACTIVITY_KIND_": "KIND_MEMCPY=MEMCPY KIND_MEMSET=MEMSET KIND_DRIVER=DRIVER "
+    "KIND_RUNTIME=RUNTIME KIND_DEVICE=DEVICE KIND_CONCURRENT_KERNEL=CONCURRENT_KERNEL "
+    "KIND_PEER_MEMCPY=MEMCPY2 KIND_GRAPH=GRAPH_TRACE",
+    "CUPTI_ACTIVITY_MEMCPY_KIND_": "COPY_HOST_TO_DEVICE=HTOD COPY_DEVICE_TO_HOST=DTOH "
+    "COPY_DEVICE_TO_DEVICE=DTOD COPY_HOST_TO_HOST=HTOH COPY_PEER_TO_PEER=PTOP",
+    "CUPTI_ACTIVITY_MEMORY_KIND_": "MEMORY_PAGEABLE=PAGEABLE MEMORY_PINNED=PINNED "
+    "MEMORY_DEVICE=DEVICE MEMORY_MANAGED=MANAGED MEMORY_MANAGED_STATIC=MANAGED_STATIC",
+    "NVTX_": "NVTX_TABLE_CALLBACKS=ETID_CALLBACKS NVTX_MODULE_CORE=CB_MODULE_CORE "
+    "NVTX_MODULE_DOMAINS=CB_MODULE_CORE2 NVTX_ARGB=COLOR_ARGB "
+    "NVTX_LAST_PLAIN_PAYLOAD=PAYLOAD_TYPE_FLOAT PAYLOAD_DOUBLE=PAYLOAD_TYPE_DOUBLE "
+    "NVTX_TEXT_NARROW=MESSAGE_TYPE_ASCII NVTX_TEXT_WIDE=MESSAGE_TYPE_UNICODE "
+    "NVTX_TEXT_REGISTERED=MESSAGE_TYPE_REGISTERED NVTX_DEPTH_UNKNOWN=NO_PUSH_POP_TRACKING",
+    "NVTX_CBID_CORE_": "NVTX_MARK_EX=MarkEx NVTX_MARK_A=MarkA NVTX_MARK_W=MarkW "
+    "NVTX_START_EX=RangeStartEx NVTX_START_A=RangeStartA NVTX_START_W=RangeStartW "
+    "NVTX_END=RangeEnd NVTX_PUSH_EX=RangePushEx NVTX_PUSH_A=RangePushA NVTX_PUSH_W=RangePushW "
+    "NVTX_POP=RangePop NVTX_NAME_CATEGORY_A=NameCategoryA NVTX_NAME_CATEGORY_W=NameCategoryW "
+    "NVTX_NAME_THREAD_A=NameOsThreadA NVTX_NAME_THREAD_W=NameOsThreadW",
+    "NVTX_CBID_CORE2_Domain": "NVTX_DOMAIN_MARK=MarkEx NVTX_DOMAIN_START=RangeStartEx "
+    "NVTX_DOMAIN_END=RangeEnd NVTX_DOMAIN_PUSH=RangePushEx NVTX_DOMAIN_POP=RangePop "
+    "NVTX_DOMAIN_NAME_CATEGORY_A=NameCategoryA NVTX_DOMAIN_NAME_CATEGORY_W=NameCategoryW "
+    "NVTX_REGISTER_STRING_A=RegisterStringA NVTX_REGISTER_STRING_W=RegisterStringW "
+    "NVTX_CREATE_DOMAIN_A=CreateA NVTX_CREATE_DOMAIN_W=CreateW",
+}
+OURS = ["agent/cuda/abi.h", "agent/nvtx/abi.h"]
+
+
+def pairs(text):
+    return (pair.split("=") for pair in text.split())
+
+
+def conditions(declarations):
+    for ours, (pattern, members) in STRUCTURES.items():
+        versions = set(re.findall(rf"\b({pattern})\s*;", declarations))
+        assert versions, pattern
+        for theirs in versions:
+            for a, b in pairs(members):
+                yield f"offsetof(struct {ours}, {a}) == offsetof({theirs}, {b})"
+                yield f"sizeof ((struct {ours} *)0)->{a} == sizeof (({theirs} *)0)->{b}"
+    for prefix, names in NUMBERS.items():
+        for a, b in pairs(names):
+            yield f"(int){a} == (int){prefix}{b}"
+
+
+@pytest.mark.parametrize("major", FOLDERS)
+def test_declarations_match(major):
+    headers = ["cupti.h", "nvtx3/nvToolsExt.h", "trace/schema.h", *OURS]
+    source = "".join(f"#include <{header}>\n" for header in headers)
+    folders = [NVIDIA / folder / "include" for folder in FOLDERS[major]]
+    compiler = ["cc", "-w", "-x", "c", f"-I{ROOT}/src", *(f"-I{folder}" for folder in folders)]
+    declarations = run(*compiler, "-E", "-", input=source).stdout
+    checks = [f"CUDA_VERSION / 1000 == {major}", "CUPTI_API_VERSION >= FIRST_CUPTI_12_VERSION"]
+    source += "".join(
+        f'_Static_assert({c}, "{c}");\n' for c in [*checks, *conditions(declarations)]
+    )
+    run(*compiler, "-fsyntax-only", "-", input=source)
+
+
+def test_no_number_is_left_unchecked():
+    checked = {a for names in NUMBERS.values() for a, _ in pairs(names)}
+    text = "".join((ROOT / "src" / header).read_text() for header in OURS)
+    assert set(re.findall(r"^    ([A-Z_0-9]+)[ ,]", text, re.M)) - checked == {
+        "FIRST_CUPTI_12_VERSION"
+    }

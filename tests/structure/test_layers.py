@@ -1,0 +1,56 @@
+"""Dependencies point one way, and the agent is a modest guest."""
+
+import re
+
+import pytest
+from support import BUILD, ROOT, WARPLINE, run
+
+MAY_INCLUDE = {
+    "spool": "",
+    "agent": "spool",
+    "base": "",
+    "trace": "base",
+    "wpl": "base trace",
+    "read": "base trace wpl spool",
+    "analyze": "base trace",
+    "write": "base trace wpl analyze",
+    "sample": "base spool",
+    "session": "base spool trace read wpl sample",
+    "doctor": "base spool trace read sample session",
+    "view": "base trace analyze write",
+    "kube": "base spool trace session analyze write",
+    "remote": "base",
+    "cli": "base spool trace wpl read analyze write sample session doctor view kube remote",
+}
+AGENT = BUILD / "lib" / "libwarpline-agent.so"
+
+
+@pytest.mark.parametrize("layer", sorted(path.name for path in (ROOT / "src").iterdir()))
+def test_a_layer_includes_only_those_below_it(layer):
+    allowed = {layer, *MAY_INCLUDE[layer].split()}
+    for path in (ROOT / "src" / layer).rglob("*.[ch]"):
+        assert set(re.findall(r'^#include "(\w+|\.\.)/', path.read_text(), re.M)) <= allowed, path
+
+
+def symbols(which):
+    return set(re.findall(r"^(\w+)", run("nm", "-D", "-P", which, AGENT).stdout, re.M))
+
+
+def needed_libraries(path):
+    return set(re.findall(r"NEEDED.*\[(?:lib)?([a-z]+)", run("readelf", "-d", path).stdout))
+
+
+def test_the_agent_exports_only_its_entry_points():
+    assert symbols("--defined-only") == {"InitializeInjection", "InitializeInjectionNvtx2"}
+
+
+def test_the_agent_cannot_end_the_job_take_its_signals_or_print_to_it():
+    forbidden = "exit _exit abort __assert_fail signal sigaction raise kill fork printf puts stdout"
+    used = symbols("--undefined-only")
+    assert "mmap" in used
+    assert not used & set(forbidden.split())
+
+
+@pytest.mark.parametrize("path", [AGENT, WARPLINE], ids=lambda path: path.name)
+def test_nothing_but_glibc_is_needed(path):
+    assert {"c"} <= needed_libraries(path) <= {"c", "m", "dl", "pthread", "rt", "ld"}
