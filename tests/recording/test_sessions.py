@@ -57,7 +57,8 @@ def test_a_thousand_rounds_lose_nothing(job):
 def test_on_overlayfs_a_stopped_cuda_process_is_named_and_a_dead_one_not_awaited():
     script = f"""
         mkdir lower upper work
-        mount -t overlay -o lowerdir=lower,upperdir=upper,workdir=work none "$WARPLINE_DIR" || exit 77
+        layers=lowerdir=lower,upperdir=upper,workdir=work
+        mount -t overlay -o $layers none "$WARPLINE_DIR" || exit 77
         mkfifo in out
         {WARPLINE} launch {BUILD}/tests/cuda-sim <in >out &
         exec 3>in 4<out
@@ -113,9 +114,7 @@ def test_a_job_that_ends_while_recording_leaves_its_trace_for_stop(job):
 
 
 def test_a_job_can_start_and_stop_its_own_session(job):
-    script = (
-        f"TMPDIR=/none; unset WARPLINE_DIR; {WARPLINE} start && {JOB} ranges=a && {WARPLINE} stop"
-    )
+    script = f"unset WARPLINE_DIR; {WARPLINE} start && {JOB} ranges=a && {WARPLINE} stop"
     warpline("launch", "sh", "-c", script)
     assert ranges("report1.wpl") == {":a": 1}
     assert "Launched" in warpline("status", "--session", "job").stdout
