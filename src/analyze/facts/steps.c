@@ -4,6 +4,10 @@
 #include "base/map.h"
 #include "trace/distribution.h"
 
+enum {
+    MAX_WARM_UP_STEPS = 10 // More slow steps than that are a trend in the work itself.
+};
+
 // How surely a range's name marks a step; 0 if not at all.
 static uint64_t step_likeness(struct str name, const char *step_name)
 {
@@ -135,5 +139,5 @@ size_t warm_up_steps(const struct step_run *run)
     size_t count = 0;
     while (count < run->count && (double)run->items[count].duration > 2 * run->median)
         count++;
-    return count;
+    return count <= MAX_WARM_UP_STEPS ? count : 0;
 }

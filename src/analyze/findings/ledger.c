@@ -81,6 +81,8 @@ static struct error *charge_gap(struct ledger *ledger, int64_t start, const stru
         return NULL;
     for (enum activity activity = 0; activity < ACTIVITY_COUNT; activity++) {
         int64_t spent = time_spent(blame, activity, start, end);
+        // The rest of a gap that compiling fills is the compiler's work too.
+        spent = activity == ACTIVITY_COMPILING && spent > left / 2 ? left : spent;
         bool is_setup = activity == ACTIVITY_ALLOCATING && end < ledger->loop_start;
         TRY(ledger_charge(ledger, is_setup ? RULE_WARM_UP : rule_of[activity], 0, spent, start,
                           end));

@@ -67,14 +67,26 @@ static void describe(const struct ledger *ledger, const struct account *account,
     }
 }
 
+// The job's own ranges are trusted more than a repeating sequence, which may be a mere detail.
+static bool steps_hold_most_work(const struct timeline *timeline, const struct step_run *steps)
+{
+    int64_t operations = 0, busy = 0;
+    for (size_t i = 0; i < steps->count; i++) {
+        operations += steps->items[i].gpu_operations;
+        busy += steps->items[i].gpu_busy;
+    }
+    struct coverage all = {0};
+    for (size_t i = 0; i < timeline->work.count; i++)
+        if (timeline->work.items[i].role != ROLE_COMMUNICATION)
+            coverage_add(&all, timeline->work.items[i].start, timeline->work.items[i].end);
+    return operations > 0 && (busy * 2 > all.length || (steps->items[0].label && (size_t)operations * 2 > timeline->work.count));
+}
+
 // Takes the steps after warm-up, if the steps hold most of the work; else all of the GPU's time.
 static struct error *choose_steady_part(struct ledger *ledger, const struct step_run *steps)
 {
     const struct timeline *timeline = ledger->blame->timeline;
-    int64_t in_steps = 0;
-    for (size_t i = 0; i < steps->count; i++)
-        in_steps += steps->items[i].gpu_operations;
-    bool has_loop = (size_t)in_steps * 2 > timeline->work.count;
+    bool has_loop = steps_hold_most_work(timeline, steps);
     size_t warm_up = has_loop ? warm_up_steps(steps) : 0;
     const struct step *last = has_loop ? &steps->items[steps->count - 1] : NULL;
     ledger->start = last ? steps->items[warm_up].start : ledger->work->start;
