@@ -1,1 +1,10 @@
 warpline_layer(write warpline_wpl warpline_analyze)
+# Times come from files. Absurd ones may give absurd figures, but never undefined behaviour.
+target_compile_options(warpline_write PRIVATE -fwrapv)
+
+file(GLOB_RECURSE viewer_files CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/viewer/*")
+set(embed "${PROJECT_SOURCE_DIR}/cmake/embed_viewer.cmake")
+add_custom_command(OUTPUT viewer.c
+  COMMAND "${CMAKE_COMMAND}" "-DVIEWER=${PROJECT_SOURCE_DIR}/viewer" -DOUTPUT=viewer.c -P "${embed}"
+  DEPENDS ${viewer_files} "${embed}" VERBATIM)
+target_sources(warpline_write PRIVATE "${CMAKE_CURRENT_BINARY_DIR}/viewer.c")

@@ -4,7 +4,8 @@
 
 static void begin_line(struct json *json)
 {
-    text_format(json->out, "\n%*s", 2 * json->depth, "");
+    if (!json->is_compact)
+        text_format(json->out, "\n%*s", 2 * json->depth, "");
 }
 
 static void begin_item(struct json *json, const char *key)
@@ -15,7 +16,7 @@ static void begin_item(struct json *json, const char *key)
         begin_line(json);
     if (key) {
         text_append_json(json->out, str_from(key));
-        text_append(json->out, STR(": "));
+        text_append(json->out, json->is_compact ? STR(":") : STR(": "));
     }
     json->has_items = true;
 }

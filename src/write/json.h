@@ -5,7 +5,8 @@
 struct json {
     struct text *out;
     int depth;
-    bool has_items; // The innermost open object or array does.
+    bool has_items;  // The innermost open object or array does.
+    bool is_compact; // Without line breaks or spaces.
 };
 
 void json_open(struct json *json, const char *key, char bracket);

@@ -1,5 +1,6 @@
 #include "cli/reading/commands.h"
 
 const struct command *const reading_commands[] = {
-    &stats_command, &info_command, &analyze_command, &diff_command, &export_command, NULL,
+    &stats_command,  &info_command, &analyze_command, &diff_command,
+    &report_command, &view_command, &export_command,  NULL,
 };

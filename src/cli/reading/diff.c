@@ -3,6 +3,8 @@
 #include "cli/message.h"
 #include "cli/reading/commands.h"
 #include "cli/reading/input.h"
+#include "cli/reading/page_file.h"
+#include "write/page/page.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -84,6 +86,10 @@ static struct error *compare(const struct arguments *arguments)
     TRY(parse_options(arguments, &options));
     CLEANUP(input_deinit) struct input input = {0};
     TRY(input_from_arguments(arguments, &input));
+    CLEANUP(page_file_close) struct page_file file = {0};
+    bool wants_page = arguments_value(arguments, "output");
+    if (wants_page)
+        TRY(page_file_open(&file, arguments, STR("")));
     struct selection selection = {0};
     diff_select(&selection);
     CLEANUP(pair_deinit) struct pair pair = {0};
@@ -95,6 +101,10 @@ static struct error *compare(const struct arguments *arguments)
     TRY(diff_traces(pair.traces, arguments_value(arguments, "step-range"), &diff));
     TRY(print_diff(&diff, &options));
     fflush(stdout);
+    if (wants_page) {
+        write_diff_page(&diff, options.threshold, input.paths, &file.page);
+        TRY(page_file_commit(&file));
+    }
     // A recording that caught nothing must not pass for a fast one.
     for (size_t side = OLD; isfinite(options.threshold) && side <= NEW; side++)
         if (trace_event_count(&pair.traces[side], GPU_KINDS) == 0 &&
@@ -123,6 +133,6 @@ const struct command diff_command = {
     .name = "diff",
     .operands = "OLD NEW",
     .about = "Show what got slower or faster",
-    .flags = {diff_flags, step_flags, filter_flags},
+    .flags = {diff_flags, page_flags, step_flags, filter_flags},
     .run = run_diff,
 };

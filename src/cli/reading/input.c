@@ -47,6 +47,16 @@ struct str input_stem(const struct input *input)
     return str_is(stem, ".") || str_is(stem, "..") ? STR("job") : stem;
 }
 
+void append_input_title(struct text *out, const struct input *input)
+{
+    struct str path = str_from(input->paths[0]), name = path;
+    for (struct str part; str_next_item(&path, '/', &part);)
+        name = part.length > 0 ? part : name;
+    text_append(out, name);
+    if (input->path_count > 1)
+        text_format(out, " and %zu more", input->path_count - 1);
+}
+
 struct error *print_text(const struct text *text)
 {
     TRY(text_check(text));

@@ -20,6 +20,8 @@ MUST_CHECK struct error *input_load(const struct input *input, struct selection 
 MUST_CHECK struct error *input_read(const struct input *input, struct trace *trace);
 // The first path without its extensions, to name outputs after.
 struct str input_stem(const struct input *input);
+// What a page calls them: the first one's name without its folders, and how many more there are.
+void append_input_title(struct text *out, const struct input *input);
 
 // Puts a finished text on standard output.
 MUST_CHECK struct error *print_text(const struct text *text);

@@ -1,0 +1,148 @@
+// Orders the tracks, and places each one's slices in rows.
+#include "analyze/columns.h"
+#include "analyze/tracks/tracks.h"
+#include "base/parallel.h"
+
+// An enclosing slice comes before those in it.
+static bool precedes(const struct slice *a, const struct slice *b)
+{
+    return a->start != b->start ? a->start < b->start : a->end > b->end;
+}
+
+// A merge sort that moves only what is out of place, since batches arrive nearly in order.
+static struct error *sort_slices(struct slice *slices, size_t count, slice_list *spare)
+{
+    size_t sorted = 1;
+    while (sorted < count && !precedes(&slices[sorted], &slices[sorted - 1]))
+        sorted++;
+    if (sorted >= count)
+        return NULL;
+    size_t half = count / 2;
+    if (sorted < half)
+        TRY(sort_slices(slices, half, spare));
+    TRY(sort_slices(slices + half, count - half, spare));
+    size_t to = PARTITION_POINT(at, 0, half, !precedes(&slices[half], &slices[at]));
+    spare->count = 0;
+    TRY(ARRAY_APPEND(spare, slices + to, half - to));
+    for (size_t left = 0, right = half; left < spare->count; to++)
+        slices[to] = right < count && precedes(&slices[right], &spare->items[left])
+                         ? slices[right++]
+                         : spare->items[left++];
+    return NULL;
+}
+
+// Each slice takes the first row with room, which for nested ranges is their depth. The first row
+// is made in place.
+static struct error *place_slices(struct track *track)
+{
+    TRY(ARRAY_PUSH(&track->rows, (struct row){track, track->unplaced}));
+    slice_list all = track->unplaced;
+    track->unplaced = (slice_list){0};
+    int64_t ends[MAX_ROWS_IN_TRACK] = {INT64_MIN};
+    size_t in_first = 0;
+    for (size_t i = 0; i < all.count; i++) {
+        struct slice slice = all.items[i];
+        size_t depth = 0;
+        while (depth < track->rows.count && ends[depth] > slice.start)
+            depth++;
+        if (depth == MAX_ROWS_IN_TRACK) {
+            track->too_deep++;
+            continue;
+        }
+        if (depth == track->rows.count)
+            TRY(ARRAY_PUSH(&track->rows, (struct row){track}));
+        ends[depth] = slice.end;
+        if (depth > 0)
+            TRY(ARRAY_PUSH(&track->rows.items[depth].slices, slice));
+        else if (in_first++ < i)
+            all.items[in_first - 1] = slice;
+    }
+    track->rows.items[0].slices.count = in_first;
+    return NULL;
+}
+
+static struct error *make_blocks(const struct tracks *tracks, struct row *row)
+{
+    for (size_t end = SLICES_IN_BLOCK; end <= row->slices.count; end += SLICES_IN_BLOCK) {
+        const struct slice *first = row->slices.items + end - SLICES_IN_BLOCK;
+        struct block block = {first[SLICES_IN_BLOCK - 1].end};
+        for (const struct slice *slice = first; slice < first + SLICES_IN_BLOCK; slice++) {
+            double weight = slice_weight(tracks, row->track, slice);
+            block.busy += slice->end - slice->start;
+            if (slice == first || weight > block.weight) {
+                block.weight = weight;
+                block.shape = slice->shape;
+            }
+        }
+        TRY(ARRAY_PUSH(&row->blocks, block));
+    }
+    return NULL;
+}
+
+static struct error *lay_out_track(void *context, size_t piece, size_t worker)
+{
+    (void)worker;
+    const struct tracks *tracks = context;
+    struct track *track = &tracks->list.items[piece];
+    struct slice *slices = track->unplaced.items;
+    size_t count = track->unplaced.count;
+    track->events = (int64_t)count;
+    CLEANUP(free_pointer) slice_list spare = {0};
+    TRY(sort_slices(slices, count, &spare));
+    for (size_t i = 0; track_is_counter(track) && i < count; i++)
+        slices[i].end =
+            i + 1 < count ? slices[i + 1].start : most(slices[i].start, tracks->trace->end);
+    TRY(place_slices(track));
+    for (size_t i = 0; i < track->rows.count; i++)
+        TRY(make_blocks(tracks, &track->rows.items[i]));
+    return NULL;
+}
+
+// GPUs, then the process's own counters, then threads.
+static int section_of(const struct track *track)
+{
+    return COMPARE(track->type, TRACK_COUNTER);
+}
+
+static int compare_tracks(const void *left, const void *right, void *context)
+{
+    const struct track *a = left, *b = right;
+    const struct trace *trace = context;
+    int order = compare_processes(trace, a->process, b->process);
+    order = order ? order : COMPARE(section_of(a), section_of(b));
+    order = order ? order : COMPARE(a->place, b->place);
+    order = order ? order : COMPARE(a->type, b->type);
+    if (order || !track_is_counter(a))
+        return order ? order : COMPARE(a->detail, b->detail);
+    return str_compare(names_text(trace->names, (name_id)a->detail),
+                       names_text(trace->names, (name_id)b->detail));
+}
+
+static struct error *add_held_batch(void *context, size_t piece, size_t worker)
+{
+    (void)worker;
+    const struct trace *trace = ((struct tracks *)context)->trace;
+    size_t kind = 0;
+    for (; piece >= trace->batches[kind].count; kind++)
+        piece -= trace->batches[kind].count;
+    return tracks_add_batch(context, trace->batches[kind].items[piece]);
+}
+
+struct error *tracks_finish(struct tracks *tracks)
+{
+    size_t held = 0;
+    for (size_t kind = 0; kind < EVENT_KIND_COUNT; kind++)
+        held += tracks->trace->batches[kind].count;
+    TRY(parallel_for(held, add_held_batch, tracks));
+    if (tracks->list.count > 0)
+        qsort_r(tracks->list.items, tracks->list.count, sizeof(struct track), compare_tracks,
+                (void *)tracks->trace);
+    TRY(parallel_for(tracks->list.count, lay_out_track, tracks));
+    for (size_t i = 0; i < tracks->list.count; i++) {
+        struct track *track = &tracks->list.items[i];
+        track->first_row = tracks->rows.count;
+        for (size_t row = 0; row < track->rows.count; row++)
+            TRY(ARRAY_PUSH(&tracks->rows, &track->rows.items[row]));
+    }
+    return NULL;
+}

@@ -1,0 +1,151 @@
+#include "analyze/tracks/queries.h"
+
+#include <math.h>
+
+struct walk walk_window(const struct tracks *tracks, size_t row, int64_t start, int64_t end,
+                        int64_t resolution)
+{
+    const slice_list *slices = &tracks->rows.items[row]->slices;
+    size_t first = PARTITION_POINT(at, 0, slices->count, slices->items[at].end < start);
+    size_t stop = PARTITION_POINT(at, first, slices->count, slices->items[at].start <= end);
+    return (struct walk){tracks, tracks->rows.items[row], first, stop, resolution};
+}
+
+static void absorb(struct piece *piece, double *weight, struct block more, int64_t count)
+{
+    piece->slice.end = more.end;
+    piece->count += count;
+    piece->busy += more.busy;
+    if (more.weight > *weight) {
+        *weight = more.weight;
+        piece->slice.shape = more.shape;
+    }
+}
+
+bool walk_next(struct walk *walk, struct piece *out)
+{
+    if (walk->at >= walk->stop)
+        return false;
+    const struct slice *slices = walk->row->slices.items;
+    const struct block *blocks = walk->row->blocks.items;
+    *out = (struct piece){slices[walk->at]};
+    int64_t limit = out->slice.start + walk->resolution;
+    double weight = -INFINITY;
+    // A piece that has taken whole blocks ends with one, so that the next can begin with one.
+    for (bool takes_blocks = false; walk->at < walk->stop;) {
+        const struct slice *slice = &slices[walk->at];
+        if (walk->at % SLICES_IN_BLOCK == 0 && walk->at + SLICES_IN_BLOCK <= walk->stop &&
+            blocks[walk->at / SLICES_IN_BLOCK].end < limit) {
+            absorb(out, &weight, blocks[walk->at / SLICES_IN_BLOCK], SLICES_IN_BLOCK);
+            walk->at += SLICES_IN_BLOCK;
+            takes_blocks = true;
+        } else if (out->count == 0 || (!takes_blocks && slice->end < limit)) {
+            absorb(out, &weight,
+                   (struct block){slice->end, slice->end - slice->start,
+                                  slice_weight(walk->tracks, walk->row->track, slice),
+                                  slice->shape},
+                   1);
+            walk->at++;
+        } else {
+            break;
+        }
+    }
+    return true;
+}
+
+struct place nearest_slice(const struct tracks *tracks, size_t row, int64_t time)
+{
+    const slice_list *slices = &tracks->rows.items[row]->slices;
+    size_t next = PARTITION_POINT(at, 0, slices->count, slices->items[at].start <= time);
+    bool is_earlier = next == slices->count || (next > 0 && time - slices->items[next - 1].end <=
+                                                                slices->items[next].start - time);
+    return (struct place){row, &slices->items[next - is_earlier]};
+}
+
+struct error *list_linked(const struct tracks *tracks, struct place from, size_t limit,
+                          place_list *out)
+{
+    const struct track *own = tracks->rows.items[from.row]->track;
+    enum track_type wanted = own->type == TRACK_CALLS ? TRACK_STREAM : TRACK_CALLS;
+    for (size_t row = 0; from.slice->correlation && row < tracks->rows.count; row++) {
+        const struct row *other = tracks->rows.items[row];
+        if (other->track->type != wanted || other->track->process != own->process)
+            continue;
+        for (size_t i = 0; i < other->slices.count && out->count < limit; i++)
+            if (other->slices.items[i].correlation == from.slice->correlation)
+                TRY(ARRAY_PUSH(out, (struct place){row, &other->slices.items[i]}));
+    }
+    return NULL;
+}
+
+static int compare_to(struct place place, int64_t time, size_t row)
+{
+    return place.slice->start != time ? COMPARE(place.slice->start, time) : COMPARE(place.row, row);
+}
+
+// `direction` is -1 to keep the earliest, and 1 to keep the latest.
+static void keep_extreme(struct place *kept, struct place place, int direction)
+{
+    if (!kept->slice || compare_to(place, kept->slice->start, kept->row) == direction)
+        *kept = place;
+}
+
+struct error *search_slices(const struct tracks *tracks, struct str text, bool is_exact,
+                            int64_t time, size_t row, struct matches *out)
+{
+    *out = (struct matches){calloc(tracks->labels.count + 1, sizeof(bool))};
+    if (!out->labels)
+        return &error_no_memory;
+    for (size_t i = 0; i < tracks->labels.count; i++) {
+        struct str label = names_text(tracks->trace->names, tracks->labels.items[i].text);
+        out->labels[i] =
+            is_exact ? str_equal(label, text) : strcasestr(label.bytes, text.bytes) != NULL;
+    }
+    struct place first = {0}, last = {0};
+    for (size_t i = 0; i < tracks->rows.count; i++) {
+        const slice_list *slices = &tracks->rows.items[i]->slices;
+        for (struct place place = {i, slices->items}; place.slice < slices->items + slices->count;
+             place.slice++) {
+            if (!out->labels[tracks->shapes.items[place.slice->shape].label])
+                continue;
+            out->count++;
+            keep_extreme(&first, place, -1);
+            keep_extreme(&last, place, 1);
+            int side = compare_to(place, time, row);
+            if (side)
+                keep_extreme(side > 0 ? &out->next : &out->previous, place, -side);
+            const struct slice *longest = out->longest.slice;
+            if (!longest || place.slice->end - place.slice->start > longest->end - longest->start)
+                out->longest = place;
+        }
+    }
+    out->next = out->next.slice ? out->next : first;
+    out->previous = out->previous.slice ? out->previous : last;
+    return NULL;
+}
+
+static int compare_totals(const void *left, const void *right)
+{
+    const struct label_total *a = left, *b = right;
+    return a->total != b->total ? COMPARE(b->total, a->total) : COMPARE(b->count, a->count);
+}
+
+struct error *total_span(const struct tracks *tracks, int64_t start, int64_t end, total_list *out)
+{
+    for (uint32_t label = 0; label < tracks->labels.count; label++)
+        TRY(ARRAY_PUSH(out, (struct label_total){label}));
+    for (size_t row = 0; row < tracks->rows.count; row++) {
+        struct walk walk = walk_window(tracks, row, start, end - 1, 0);
+        for (size_t i = walk.at; i < walk.stop && !track_is_counter(walk.row->track); i++) {
+            const struct slice *slice = &walk.row->slices.items[i];
+            struct label_total *total = &out->items[tracks->shapes.items[slice->shape].label];
+            bool overlaps = slice->end > start || slice->start == start;
+            total->count += overlaps;
+            total->total += overlaps ? slice->end - slice->start : 0;
+        }
+    }
+    SORT(out, compare_totals);
+    while (out->count > 0 && out->items[out->count - 1].count == 0)
+        out->count--;
+    return NULL;
+}

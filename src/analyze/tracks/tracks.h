@@ -1,0 +1,110 @@
+// A trace laid out for drawing: tracks of rows, each row a run of slices that do not overlap.
+// It keeps 24 bytes an event and needs no batches, so it can be a trace's sink.
+// Any thread may add batches. After tracks_finish(), it is only read.
+#pragma once
+#include "analyze/labeller.h"
+#include "analyze/order.h"
+
+struct slice {
+    int64_t start;
+    int64_t end;
+    uint32_t shape;
+    uint32_t correlation;
+};
+
+typedef ARRAY(struct slice) slice_list;
+
+// All that like events share: their name, and details such as grid or size.
+struct shape {
+    enum event_kind kind;
+    uint32_t number; // Among its kind's keys.
+    uint32_t label;
+};
+
+struct track_label {
+    name_id text;
+    const char *style; // What the page colours it by: "kernel", "copy", "range"...
+};
+
+enum {
+    SLICES_IN_BLOCK = 128,
+    MAX_ROWS_IN_TRACK = 48,
+};
+
+// Stands for its slices wherever they are too small to see.
+struct block {
+    int64_t end;
+    int64_t busy;
+    double weight;
+    uint32_t shape; // Of the slice with the most weight.
+};
+
+// In the order in which they are shown.
+enum track_type {
+    TRACK_STREAM,
+    TRACK_GPU_COUNTER,
+    TRACK_COUNTER,
+    TRACK_START_END,
+    TRACK_PUSH_POP,
+    TRACK_MARKS,
+    TRACK_OPERATORS,
+    TRACK_CALLS,
+    TRACK_OS_CALLS,
+};
+
+struct track {
+    int64_t process;
+    enum track_type type;
+    int64_t place;  // Its device or thread.
+    int64_t detail; // Its stream, or its counter's name.
+    slice_list unplaced;
+    ARRAY(struct row) rows;
+    size_t first_row;
+    int64_t events;
+    int64_t too_deep; // Events that found no room in its rows.
+};
+
+struct row {
+    const struct track *track;
+    slice_list slices;
+    ARRAY(struct block) blocks;
+};
+
+struct tracks {
+    const struct trace *trace; // Gives the names, and must outlive this.
+    ARRAY(struct track) list;
+    ARRAY(const struct row *) rows; // Of all tracks, in order.
+    ARRAY(struct shape) shapes;
+    ARRAY(struct track_label) labels;
+
+    pthread_mutex_t lock;
+    struct labeller labeller;
+    struct key_set track_keys;
+    struct key_set label_keys;
+    struct key_set shape_keys[EVENT_KIND_COUNT];
+    ARRAY(uint32_t) shapes_of_kind[EVENT_KIND_COUNT];
+};
+
+void tracks_select(struct selection *selection);
+void tracks_init(struct tracks *tracks, const struct trace *trace);
+void tracks_deinit(struct tracks *tracks);
+MUST_CHECK struct error *tracks_add_batch(void *context, const struct batch *batch);
+// Adds the batches that the trace holds, if any, and lays everything out.
+MUST_CHECK struct error *tracks_finish(struct tracks *tracks);
+
+// Gives the shape's fields, and which they are.
+field_set shape_read(const struct tracks *tracks, uint32_t shape, struct event *out);
+double shape_value(const struct tracks *tracks, uint32_t shape); // Of a counter's sample.
+
+static inline bool track_is_counter(const struct track *track)
+{
+    return track->type == TRACK_COUNTER || track->type == TRACK_GPU_COUNTER;
+}
+
+// Which of several slices too small to see stands for them: the longest, or the highest sample.
+static inline double slice_weight(const struct tracks *tracks, const struct track *track,
+                                  const struct slice *slice)
+{
+    return track_is_counter(track) ? shape_value(tracks, slice->shape)
+                                   : (double)(slice->end - slice->start);
+}

@@ -1,0 +1,21 @@
+// Serves one trace's page on loopback, under a random path. It reads no files.
+#pragma once
+#include "analyze/tracks/tracks.h"
+
+struct served_trace {
+    const struct tracks *tracks;
+    struct str title;
+    // Writes the page's analysis. It is called once, on a thread of its own, when the page first
+    // asks: the timeline does not wait for it.
+    struct error *(*analyze)(void *context, struct text *out);
+    void *context;
+};
+
+struct server;
+
+// Port 0 takes any free one.
+MUST_CHECK struct error *server_create(uint16_t port, struct server **out);
+void server_destroy(struct server *server); // Accepts NULL.
+const char *server_url(const struct server *server);
+// Returns only if it fails.
+MUST_CHECK struct error *server_run(struct server *server, const struct served_trace *served);

@@ -1,0 +1,190 @@
+// The page's figures, findings and tables.
+#include "analyze/report.h"
+#include "analyze/unended.h"
+#include "write/findings.h"
+#include "write/page/page.h"
+
+enum {
+    MAX_TABLE_BYTES = 300000,
+    MAX_FINDINGS = 30,
+    MAX_STEP_BARS = 400,
+    MAX_UNENDED = 50,
+};
+
+static const char *const report_names[] = {
+    "cuda_gpu_kern_sum",
+    "op_sum",
+    "nvtx_sum",
+    "nvtx_gpu_proj_sum",
+    "cuda_api_sum",
+    "cuda_gpu_mem_time_sum",
+    "cuda_gpu_mem_size_sum",
+    "nccl_sum",
+    "osrt_sum",
+    "step_sum",
+    "gpu_time_breakdown",
+    "rank_sum",
+};
+
+void page_select_analysis(struct selection *selection)
+{
+    facts_select(ALL_FACTS, selection);
+    unended_select(selection);
+    for (size_t i = 0; i < COUNT_OF(report_names); i++) {
+        struct request request = {0};
+        error_destroy(request_parse(str_from(report_names[i]), &request));
+        request.report->select(&request, selection);
+    }
+}
+
+static void put_cell(struct json *json, struct cell cell, enum unit unit)
+{
+    if (cell.type == CELL_TEXT)
+        put_cut_text(json, NULL, (struct str){cell.text, cell.length}, MAX_NAME_BYTES);
+    else if (cell.type == CELL_REAL)
+        json_real(json, NULL, cell.real, unit == UNIT_FINE ? 3 : 1);
+    else
+        json_optional(json, NULL, cell.type == CELL_INTEGER, cell.integer);
+}
+
+static void put_table(struct json *json, const struct table *table)
+{
+    static const char *const units[] = {[UNIT_NONE] = "number",
+                                        [UNIT_TEXT] = "text",
+                                        [UNIT_NANOSECONDS] = "time",
+                                        [UNIT_BYTES] = "bytes",
+                                        [UNIT_FINE] = "number"};
+    size_t limit = json->out->length + MAX_TABLE_BYTES;
+    json_open(json, table->name, '{');
+    json_text(json, "about", str_from(table->title));
+    json_integer(json, "row_count", (int64_t)table_row_count(table));
+    json_open(json, "columns", '[');
+    for (size_t i = 0; i < table->column_count; i++) {
+        json_open(json, NULL, '{');
+        json_text(json, "title", str_from(table->columns[i].title));
+        json_text(json, "unit", str_from(units[table->columns[i].unit]));
+        json_close(json, '}');
+    }
+    json_close(json, ']');
+    json_open(json, "rows", '[');
+    for (size_t row = 0; row < table_row_count(table) && json->out->length < limit; row++) {
+        struct cell cells[TABLE_MAX_COLUMNS];
+        table_read_row(table, row, cells);
+        json_open(json, NULL, '[');
+        for (size_t i = 0; i < table->column_count; i++)
+            put_cell(json, cells[i], table->columns[i].unit);
+        json_close(json, ']');
+    }
+    json_close(json, ']');
+    json_open(json, "notes", '[');
+    for (size_t i = 0; i < table->notes.count; i++)
+        put_cut_text(json, NULL, str_from(table->notes.items[i]), MAX_NAME_BYTES);
+    json_close(json, ']');
+    json_close(json, '}');
+}
+
+static void put_breakdown(struct json *json, const job_facts *job)
+{
+    double compute = 0, communication = 0, overlap = 0, copy = 0, idle = 0;
+    int64_t gpus = 0;
+    for (size_t i = 0; i < job->count; i++) {
+        for (size_t j = 0; j < job->items[i].devices.count; j++, gpus++) {
+            const struct device_time *gpu = &job->items[i].devices.items[j];
+            compute += (double)gpu->compute;
+            communication += (double)gpu->communication;
+            overlap += (double)gpu->overlap;
+            copy += (double)gpu->copy;
+            idle += (double)idle_time(gpu);
+        }
+    }
+    json_open(json, "breakdown", '{');
+    json_integer(json, "gpus", gpus);
+    json_real(json, "compute", compute, 0);
+    json_real(json, "communication", communication, 0);
+    json_real(json, "overlap", overlap, 0);
+    json_real(json, "copy", copy, 0);
+    json_real(json, "idle", idle, 0);
+    json_close(json, '}');
+}
+
+// Those of the process that has the most. With too many for a chart, each bar is the slowest of
+// several.
+static struct error *put_steps(struct json *json, const struct trace *trace, const job_facts *job)
+{
+    const struct facts *chosen = &(const struct facts){0};
+    for (size_t i = 0; i < job->count; i++)
+        chosen = job->items[i].steps.count > chosen->steps.count ? &job->items[i] : chosen;
+    struct step_run run;
+    TRY(working_steps(&chosen->steps, &run));
+    size_t in_bar = run.count / MAX_STEP_BARS + 1;
+    CLEANUP(text_deinit) struct text process = {0};
+    append_process_label(&process, trace, chosen->process);
+    json_open(json, "steps", '{');
+    json_text(json, "process", text_str(&process));
+    json_integer(json, "count", (int64_t)run.count);
+    json_real(json, "median", run.median, 1);
+    json_integer(json, "in_bar", (int64_t)in_bar);
+    put_cut_text(
+        json, "range",
+        without_serial_number(names_text(trace->names, run.count ? (name_id)run.items->label : 0)),
+        MAX_TITLE_BYTES);
+    json_open(json, "bars", '[');
+    for (size_t first = 0; first < run.count; first += in_bar) {
+        const struct step *slowest = &run.items[first];
+        for (size_t i = first; i < first + in_bar && i < run.count; i++)
+            slowest = run.items[i].duration > slowest->duration ? &run.items[i] : slowest;
+        json_open(json, NULL, '{');
+        json_integer(json, "number", slowest - chosen->steps.items);
+        json_integer(json, "start", slowest->start);
+        json_integer(json, "duration", slowest->duration);
+        json_integer(json, "busy", slowest->gpu_busy);
+        json_close(json, '}');
+    }
+    json_close(json, ']');
+    json_close(json, '}');
+    return text_check(&process);
+}
+
+static struct error *put_unended(struct json *json, const struct trace *trace)
+{
+    CLEANUP(free_pointer) unended_list unended = {0};
+    TRY(list_unended(trace, &unended));
+    json_integer(json, "open_count", (int64_t)unended.count);
+    json_open(json, "open", '[');
+    for (size_t i = 0; i < unended.count && i < MAX_UNENDED; i++) {
+        json_open(json, NULL, '{');
+        put_cut_text(json, "name", names_text(trace->names, unended.items[i].label),
+                     MAX_TITLE_BYTES);
+        json_integer(json, "pid", trace_process(trace, unended.items[i].process)->pid);
+        json_integer(json, "start", unended.items[i].start);
+        json_close(json, '}');
+    }
+    json_close(json, ']');
+    return NULL;
+}
+
+struct error *put_analysis(struct json *json, const char *key, const struct trace *trace,
+                           const char *step_name)
+{
+    CLEANUP(job_facts_deinit) job_facts job = {0};
+    TRY(facts_gather(trace, ALL_FACTS, step_name, &job));
+    CLEANUP(free_pointer) finding_list findings = {0};
+    TRY(list_findings(trace, &job, &findings));
+    findings.count = findings.count < MAX_FINDINGS ? findings.count : MAX_FINDINGS;
+    json_open(json, key, '{');
+    write_findings_json(trace, &findings, json, "findings");
+    put_breakdown(json, &job);
+    TRY(put_steps(json, trace, &job));
+    TRY(put_unended(json, trace));
+    json_open(json, "tables", '{');
+    for (size_t i = 0; i < COUNT_OF(report_names); i++) {
+        struct request request = {.facts = &job};
+        TRY(request_parse(str_from(report_names[i]), &request));
+        CLEANUP(table_deinit) struct table table = {0};
+        TRY(report_build(&request, trace, &table));
+        put_table(json, &table);
+    }
+    json_close(json, '}');
+    json_close(json, '}');
+    return NULL;
+}

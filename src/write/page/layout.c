@@ -1,0 +1,115 @@
+// The timeline's tracks, labels and details.
+#include "write/page/page.h"
+
+#include <math.h>
+#include <stdio.h>
+
+void put_counter_value(struct json *json, const char *key, double value)
+{
+    char digits[32];
+    snprintf(digits, sizeof digits, "%.15g", isfinite(value) ? value : 0);
+    json_literal(json, key, digits);
+}
+
+static void put_counter_bounds(struct json *json, const struct tracks *tracks,
+                               const struct track *track)
+{
+    double low = 0, high = 0;
+    const slice_list *samples = &track->rows.items[0].slices;
+    for (size_t i = 0; i < samples->count; i++) {
+        double value = shape_value(tracks, samples->items[i].shape);
+        low = isfinite(value) ? fmin(low, value) : low;
+        high = isfinite(value) ? fmax(high, value) : high;
+    }
+    put_cut_text(json, "counter", names_text(tracks->trace->names, (name_id)track->detail),
+                 MAX_TITLE_BYTES);
+    put_counter_value(json, "low", low);
+    put_counter_value(json, "high", high);
+}
+
+static struct str place_name(const struct trace *trace, const struct track *track)
+{
+    if (track->type > TRACK_COUNTER)
+        return trace_thread_name(trace, track->process, track->place);
+    const struct device *device = trace_device(trace, track->process, track->place);
+    return names_text(trace->names, device ? device->name : 0);
+}
+
+static void put_track(struct json *json, const struct tracks *tracks, const struct track *track)
+{
+    static const char *const types[] = {"stream", "gpu_counter", "counter", "start_end", "push_pop",
+                                        "marks",  "operators",   "calls",   "os_calls"};
+    json_open(json, NULL, '{');
+    json_text(json, "type", str_from(types[track->type]));
+    json_integer(json, "place", track->place);
+    put_cut_text(json, "place_name", place_name(tracks->trace, track), MAX_TITLE_BYTES);
+    if (track->type == TRACK_STREAM)
+        json_integer(json, "stream", track->detail);
+    if (track_is_counter(track))
+        put_counter_bounds(json, tracks, track);
+    json_integer(json, "first_row", (int64_t)track->first_row);
+    json_integer(json, "rows", (int64_t)track->rows.count);
+    json_integer(json, "events", track->events);
+    json_close(json, '}');
+}
+
+void put_layout(struct json *json, const struct tracks *tracks, size_t track_count)
+{
+    const struct trace *trace = tracks->trace;
+    const struct track *all = tracks->list.items;
+    json_open(json, "layout", '{');
+    json_open(json, "processes", '[');
+    for (size_t first = 0, i = 0; first < track_count; first = i) {
+        const struct process *process = trace_process(trace, all[first].process);
+        json_open(json, NULL, '{');
+        json_integer(json, "pid", process->pid);
+        json_optional(json, "rank", process->rank != NO_RANK, process->rank);
+        put_cut_text(json, "name", names_text(trace->names, process->name), MAX_TITLE_BYTES);
+        json_open(json, "tracks", '[');
+        for (; i < track_count && all[i].process == all[first].process; i++)
+            put_track(json, tracks, &all[i]);
+        json_close(json, ']');
+        json_close(json, '}');
+    }
+    json_close(json, ']');
+    int64_t too_deep = 0;
+    for (size_t i = 0; i < track_count; i++)
+        too_deep += all[i].too_deep;
+    json_integer(json, "too_deep", too_deep);
+    json_integer(json, "tracks_left_out", (int64_t)(tracks->list.count - track_count));
+    json_close(json, '}');
+}
+
+void put_label(struct json *json, const char *key, const struct tracks *tracks, uint32_t label,
+               size_t most_bytes)
+{
+    json_open(json, key, '[');
+    put_cut_text(json, NULL, names_text(tracks->trace->names, tracks->labels.items[label].text),
+                 most_bytes);
+    json_text(json, NULL, str_from(tracks->labels.items[label].style));
+    json_close(json, ']');
+}
+
+void put_shape_details(struct json *json, const char *key, const struct tracks *tracks,
+                       uint32_t shape)
+{
+    struct event event;
+    field_set fields = shape_read(tracks, shape, &event);
+    int64_t payload_type = event.values[FIELD_PAYLOAD_TYPE];
+    json_open(json, key, '{');
+    if (payload_type || tracks->shapes.items[shape].kind == EVENT_COUNTER)
+        put_counter_value(json, "value", payload_value(payload_type, event.values[FIELD_VALUE]));
+    FOR_EACH_BIT(field, fields & ~(LABEL_FIELDS | FIELDS(PAYLOAD_TYPE, VALUE))) {
+        int64_t value = event.values[field];
+        if (value == 0)
+            continue;
+        if (field == FIELD_SOURCE_MEMORY || field == FIELD_TARGET_MEMORY)
+            json_text(json, field_names[field], str_from(memory_kind_label(value)));
+        else if (NAME_FIELDS & FIELD_BIT(field))
+            put_cut_text(json, field_names[field], names_text(tracks->trace->names, (name_id)value),
+                         MAX_TITLE_BYTES);
+        else
+            json_integer(json, field_names[field], value);
+    }
+    json_close(json, '}');
+}

@@ -1,0 +1,87 @@
+#include "write/page/page.h"
+
+#include "write/diff.h"
+
+// The build makes these from viewer/. The page's data goes between them.
+extern const char viewer_head[], viewer_tail[];
+
+enum {
+    MAX_PAGE_BYTES = 9800000,
+    MAX_REPORT_TRACKS = 3000,
+    MAX_DIFF_BYTES = 8000000,
+};
+
+void put_cut_text(struct json *json, const char *key, struct str text, size_t most_bytes)
+{
+    if (text.length <= most_bytes) {
+        json_text(json, key, text);
+        return;
+    }
+    while (most_bytes > 0 && (text.bytes[most_bytes] & 0xc0) == 0x80)
+        most_bytes--;
+    CLEANUP(text_deinit) struct text cut = {0};
+    text_append(&cut, (struct str){text.bytes, most_bytes});
+    text_append(&cut, STR("…"));
+    json->out->failed |= cut.failed;
+    json_text(json, key, text_str(&cut));
+}
+
+static struct json begin_page(struct text *out)
+{
+    text_append(out, str_from(viewer_head));
+    struct json json = {out, .is_compact = true};
+    json_open(&json, NULL, '{');
+    return json;
+}
+
+static void end_page(struct json *json)
+{
+    json_close(json, '}');
+    text_append(json->out, str_from(viewer_tail));
+}
+
+struct error *write_report_page(const struct trace *trace, struct str title, const char *step_name,
+                                struct text *out, bool *is_coarse)
+{
+    struct json json = begin_page(out);
+    put_run(&json, trace, title);
+    TRY(put_analysis(&json, "analysis", trace, step_name));
+    CLEANUP(tracks_deinit) struct tracks tracks;
+    tracks_init(&tracks, trace);
+    TRY(tracks_finish(&tracks));
+    size_t shown = tracks.list.count < MAX_REPORT_TRACKS ? tracks.list.count : MAX_REPORT_TRACKS;
+    put_layout(&json, &tracks, shown);
+    size_t rows =
+        shown < tracks.list.count ? tracks.list.items[shown].first_row : tracks.rows.count;
+    size_t used = out->length + strlen(viewer_tail);
+    TRY(put_embedded_rows(&json, &tracks, rows, used < MAX_PAGE_BYTES ? MAX_PAGE_BYTES - used : 0,
+                          is_coarse));
+    *is_coarse |= shown < tracks.list.count;
+    end_page(&json);
+    return text_check(out);
+}
+
+void write_served_page(const struct tracks *tracks, struct str title, struct text *out)
+{
+    struct json json = begin_page(out);
+    put_run(&json, tracks->trace, title);
+    put_layout(&json, tracks, tracks->list.count);
+    end_page(&json);
+}
+
+void write_diff_page(const struct diff *diff, double threshold, const char *const titles[2],
+                     struct text *out)
+{
+    struct diff shown = *diff;
+    for (size_t empty = out->length;; shown.changes.count /= 2) {
+        out->length = empty;
+        struct json json = begin_page(out);
+        json_text(&json, "old", str_from(titles[OLD]));
+        json_text(&json, "new", str_from(titles[NEW]));
+        json_integer(&json, "left_out", (int64_t)(diff->changes.count - shown.changes.count));
+        write_diff_json(&shown, threshold, &json, "diff");
+        end_page(&json);
+        if (out->length <= MAX_DIFF_BYTES || shown.changes.count == 0)
+            return;
+    }
+}

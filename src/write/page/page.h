@@ -1,0 +1,37 @@
+// The HTML page, and the JSON that it shows. viewer/types.d.ts describes the JSON.
+#pragma once
+#include "analyze/diff.h"
+#include "analyze/tracks/queries.h"
+#include "write/json.h"
+
+void page_select_analysis(struct selection *selection);
+// One self-contained page of under 10 MB. `*is_coarse` says whether detail was given up for that.
+MUST_CHECK struct error *write_report_page(const struct trace *trace, struct str title,
+                                           const char *step_name, struct text *out,
+                                           bool *is_coarse);
+// The page without its events and analysis, which it asks its server for.
+void write_served_page(const struct tracks *tracks, struct str title, struct text *out);
+void write_diff_page(const struct diff *diff, double threshold, const char *const titles[2],
+                     struct text *out);
+
+// The pages' parts, each in a file of its own.
+void put_run(struct json *json, const struct trace *trace, struct str title);
+MUST_CHECK struct error *put_analysis(struct json *json, const char *key, const struct trace *trace,
+                                      const char *step_name);
+// Of the first `track_count` tracks.
+void put_layout(struct json *json, const struct tracks *tracks, size_t track_count);
+MUST_CHECK struct error *put_embedded_rows(struct json *json, const struct tracks *tracks,
+                                           size_t row_count, size_t most_bytes, bool *is_coarse);
+void put_label(struct json *json, const char *key, const struct tracks *tracks, uint32_t label,
+               size_t most_bytes);
+void put_shape_details(struct json *json, const char *key, const struct tracks *tracks,
+                       uint32_t shape);
+void put_counter_value(struct json *json, const char *key, double value);
+
+enum {
+    MAX_NAME_BYTES = 16 << 10,
+    MAX_TITLE_BYTES = 100,
+};
+
+// Cuts a longer text between two characters, and ends it in an ellipsis.
+void put_cut_text(struct json *json, const char *key, struct str text, size_t most_bytes);

@@ -1,0 +1,28 @@
+// The hues that carry meaning (compute, communication, copies) follow Okabe and Ito's set for
+// colour-blind readers. Shades within a style only tell neighbours apart. All take dark text.
+
+/** @type {Record<string, string[]>} */
+const SHADES = {
+  kernel: ["#5b9fe0", "#85bbee", "#56b4e9", "#8da7e8", "#a3d0f5"],
+  graph: ["#5b9fe0"],
+  communication: ["#e69f00"],
+  copy: ["#d58bb5"],
+  range: ["#7fcfae", "#bfd978", "#ecdf8f", "#a8dbd9", "#f3c5a3"],
+  mark: ["#009e73"],
+  operator: ["#b9b0e6", "#cfc6f0", "#c0c9e8"],
+  call: ["#9ba6b5", "#b3bcc8"],
+  wait: ["#d6c49a"],
+  os: ["#c4b9b0", "#d5cdc6"],
+  open: ["#f08a5d"],
+  counter: ["#3aa88a"],
+};
+
+/** @param {Label} label */
+export function labelColour([name, style]) {
+  // Numbers are left out, so that step 7 looks like step 8.
+  let hash = 0;
+  for (const letter of name.slice(0, 300).replace(/\d+$/, "")) {
+    hash = (hash * 31 + letter.charCodeAt(0)) % 1000003;
+  }
+  return SHADES[style][hash % SHADES[style].length];
+}

@@ -1,0 +1,63 @@
+// The page of two traces compared.
+import { box, element, note, section } from "../lib/dom.js";
+import { counted, formatTime } from "../lib/format.js";
+import { DataTable, searchField } from "../lib/table.js";
+import { card, pageHeader } from "./header.js";
+
+/** @param {Change} change @param {boolean} isPerStep */
+function changeCard(change, isPerStep) {
+  const percent = change.change_percent;
+  const way = change.change_ns > 0 ? "slower" : "faster";
+  const figure = percent === null ? "new" : Math.abs(percent) < 0.05 ? "unchanged"
+    : `${percent > 0 ? "+" : "−"}${Math.abs(percent).toFixed(1)}%, ${way}`;
+  return card(change.name + (isPerStep && change.name === "GPU time" ? " per step" : ""), figure,
+    `${formatTime(change.old.total_ns)} → ${formatTime(change.new.total_ns)}`,
+    figure.endsWith(way) ? way : "");
+}
+
+/** @param {Column["unit"]} unit @param {string[]} titles */
+function columnsOf(unit, ...titles) {
+  return titles.map((title) => ({ title, unit }));
+}
+
+/** @param {Change[]} changes */
+function changesTable(changes) {
+  const columns = [
+    ...columnsOf("text", "Name", "Kind"),
+    ...columnsOf("time", "Change"),
+    ...columnsOf("number", "Change (%)"),
+    ...columnsOf("time", "Old", "New", "Old Med", "New Med", "Old P99", "New P99"),
+    ...columnsOf("number", "Old Count", "New Count"),
+    ...columnsOf("text", "Note"),
+  ];
+  const rows = changes.map(({ old: before, new: after, ...change }) => [
+    change.name, change.kind, change.change_ns, change.change_percent,
+    before.total_ns, after.total_ns, before.median_ns, after.median_ns,
+    before.p99_ns, after.p99_ns, before.count, after.count,
+    change.above_threshold ? "above the threshold"
+      : before.median_ns === null ? "new" : after.median_ns === null ? "gone" : null,
+  ]);
+  const style = (/** @type {Cell[]} */ row) => (row[1] === "memory" ? "copy" : String(row[1]));
+  return new DataTable({ columns, rows }, { name: "Name", bars: "Change", style });
+}
+
+/** @param {DiffData} data */
+export function showDiff({ diff, left_out: leftOut, ...files }) {
+  const table = changesTable(diff.changes);
+  const settings = new DataTable({
+    columns: columnsOf("text", "What", "Old", "New"),
+    rows: diff.environment.map((it) => [it.what, it.old || "not stated", it.new || "not stated"]),
+  }, {});
+  const changes = element("section", { id: "changes", class: "panel" },
+    box("toolbar", element("h2", {}, "Changes, the largest first"),
+      box("legend", box("key", box("swatch communication"), "Slower"),
+        box("key", box("swatch compute"), "Faster")),
+      searchField("Search this table", (query) => table.search(query))),
+    diff.changes.length > 0 ? table.root : note("neither trace has GPU work, calls or ranges"),
+    leftOut > 0 && note(`${counted(leftOut, "smaller change")} left out`), ...diff.notes.map(note));
+  document.body.append(
+    pageHeader(`${files.old} → ${files.new}`, ["What got slower or faster"], () => {}),
+    element("main", {},
+      box("cards", ...diff.overall.map((change) => changeCard(change, diff.per_step))), changes,
+      diff.environment.length > 0 && section("environment", "What else differs", settings.root)));
+}

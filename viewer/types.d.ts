@@ -1,0 +1,189 @@
+// What src/write/page and src/view send. Times are nanoseconds, as in the tables.
+
+interface Run {
+  title: string;
+  command: string;
+  start: number;
+  end: number;
+  origin_unix_ms: number;
+  processes: number;
+  has_summaries: boolean;
+  hosts: string[];
+  gpus: string[];
+  events: Record<string, number>;
+  problems: string[];
+}
+
+interface Owner {
+  pid: number;
+  rank: number | null;
+}
+
+interface Finding extends Owner {
+  rule: string;
+  title: string;
+  cost_ns: number;
+  cost_percent: number;
+  evidence: string;
+  advice: string;
+  device: number;
+  start_ns: number;
+  duration_ns: number;
+}
+
+type Cell = number | string | null;
+
+interface Column {
+  title: string;
+  unit: "number" | "text" | "time" | "bytes";
+}
+
+interface Table {
+  about: string;
+  columns: Column[];
+  rows: Cell[][];
+  row_count: number;
+  notes: string[];
+}
+
+interface Breakdown {
+  compute: number;
+  communication: number;
+  overlap: number;
+  copy: number;
+  idle: number;
+}
+
+interface Steps {
+  process: string;
+  count: number;
+  median: number;
+  in_bar: number;
+  range: string;
+  bars: { number: number; start: number; duration: number; busy: number }[];
+}
+
+interface Analysis {
+  findings: Finding[];
+  breakdown: Breakdown & { gpus: number };
+  steps: Steps;
+  open_count: number;
+  open: { name: string; pid: number; start: number }[];
+  tables: Record<string, Table>;
+}
+
+interface Track {
+  type: string;
+  place: number;
+  place_name: string;
+  stream?: number;
+  counter?: string;
+  low?: number;
+  high?: number;
+  first_row: number;
+  rows: number;
+  events: number;
+}
+
+interface Layout {
+  processes: (Owner & { name: string; tracks: Track[] })[];
+  too_deep: number;
+  tracks_left_out: number;
+}
+
+type Label = [name: string, style: string];
+type Details = Record<string, number | string>;
+
+interface Embedded {
+  resolution: number;
+  exact_start: number | null;
+  exact_end: number | null;
+  labels: Label[];
+  shapes: [label: number, details: Details][];
+  rows: string;
+}
+
+interface Span {
+  start: number;
+  end: number;
+}
+
+interface Place extends Span {
+  row: number;
+}
+
+interface Picked {
+  place: Place;
+  label: Label;
+  count: number;
+  correlation: number;
+  details: Details;
+  links: Place[];
+}
+
+interface Matches {
+  count: number;
+  labels: number[];
+  next: Place | null;
+  previous: Place | null;
+  longest: Place | null;
+}
+
+interface SpanTotals {
+  names: number;
+  merged: number;
+  totals: { label: Label; count: number; total: number }[];
+}
+
+interface Source {
+  // Five numbers for each piece of each row: start, length, label, count, and busy time or value.
+  window(rows: number[], start: number, end: number, resolution: number): Promise<number[][]>;
+  label(id: number): Label; // Of a piece that window() has given.
+  event(row: number, time: number): Promise<Picked>;
+  search(text: string, exact: boolean, time: number, row: number): Promise<Matches>;
+  span(start: number, end: number): Promise<SpanTotals>;
+}
+
+// How the rest of the page points at the timeline.
+interface Guide {
+  showSpan(span: Span, gpu?: Partial<Owner> & { device?: number }): void;
+  showName(name: string, isExact?: boolean): void;
+}
+
+interface Side {
+  total_ns: number;
+  count: number;
+  median_ns: number | null;
+  p99_ns: number | null;
+}
+
+interface Change {
+  kind: string;
+  name: string;
+  change_ns: number;
+  change_percent: number | null;
+  above_threshold: boolean;
+  old: Side;
+  new: Side;
+}
+
+interface DiffData {
+  old: string;
+  new: string;
+  left_out: number;
+  diff: {
+    per_step: boolean;
+    overall: Change[];
+    changes: Change[];
+    environment: { what: string; old: string; new: string }[];
+    notes: string[];
+  };
+}
+
+// A served page has neither of the last two.
+interface ReportData {
+  run: Run;
+  layout: Layout;
+  analysis?: Analysis;
+  embedded?: Embedded;
+}
