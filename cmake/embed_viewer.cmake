@@ -2,6 +2,8 @@
 # The modules are joined into one by dropping their imports and exports, so their top-level names
 # must differ, and only main.js, which comes last, may use another module while it loads.
 
+cmake_minimum_required(VERSION 3.18)
+
 file(GLOB_RECURSE modules "${VIEWER}/*.js")
 list(REMOVE_ITEM modules "${VIEWER}/main.js")
 set(SCRIPT "")

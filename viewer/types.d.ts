@@ -24,6 +24,8 @@ interface Finding extends Owner {
   title: string;
   cost_ns: number;
   cost_percent: number;
+  examined_ns: number;
+  subject: string;
   evidence: string;
   advice: string;
   device: number;
@@ -87,6 +89,8 @@ interface Track {
 
 interface Layout {
   processes: (Owner & { name: string; tracks: Track[] })[];
+  gpu_start: number; // These two are equal if there is no GPU work.
+  gpu_end: number;
   too_deep: number;
   tracks_left_out: number;
 }

@@ -38,9 +38,10 @@ void write_findings_text(const struct trace *trace, const finding_list *findings
         CLEANUP(text_deinit) struct text evidence = {0};
         append_evidence(&evidence, trace, &findings->items[i]);
         out->failed |= evidence.failed;
-        text_format(out, "%s%zu. %s (%s): %s, %.0f%% of the time\n", i ? "\n" : "", i + 1,
+        text_format(out, "%s%zu. %s (%s): %s, %.0f%% of the %s examined\n", i ? "\n" : "", i + 1,
                     rules[waste->rule].title, rules[waste->rule].key,
-                    in_words((double)waste->cost).text, percent_of(waste));
+                    in_words((double)waste->cost).text, percent_of(waste),
+                    in_words((double)waste->examined).text);
         append_paragraph(out, "", text_str(&evidence));
         append_paragraph(out, "Fix:", str_from(rules[waste->rule].advice));
     }
@@ -62,6 +63,7 @@ void write_findings_json(const struct trace *trace, const finding_list *findings
         json_text(json, "title", str_from(rules[waste->rule].title));
         json_integer(json, "cost_ns", waste->cost);
         json_real(json, "cost_percent", percent_of(waste), 1);
+        json_integer(json, "examined_ns", waste->examined);
         json_text(json, "subject", names_text(trace->names, (name_id)waste->subject));
         json_text(json, "evidence", text_str(&evidence));
         json_text(json, "advice", str_from(rules[waste->rule].advice));

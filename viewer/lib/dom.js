@@ -42,7 +42,8 @@ export function section(id, title, ...children) {
   return element("section", { id, class: "panel" }, element("h2", {}, title), ...children);
 }
 
-/** A sentence from the command line's messages, with its `code` marked. @param {string} text */
+/** A sentence from the command line's messages, with its `code` marked.
+ * @param {string} text */
 export function sentence(text) {
   const whole = text.charAt(0).toUpperCase() + text.slice(1) + (text.endsWith(".") ? "" : ".");
   const parts = whole.split("`").map((part, i) => (i % 2 ? element("code", {}, part) : part));

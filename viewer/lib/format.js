@@ -5,7 +5,8 @@ export function formatNumber(value) {
   return NUMBER_FORMAT.format(value);
 }
 
-/** Three digits and a unit. @param {number} value @param {string[]} units */
+/** Three digits and a unit.
+ * @param {number} value @param {string[]} units */
 function scaled(value, units) {
   let unit = 0;
   for (; unit + 1 < units.length && Math.abs(value) >= 999.5; unit++) value /= 1000;

@@ -2,7 +2,8 @@
 const PLUMBING = new RegExp(
   "^(gpu_\\w+|\\w*(Unary|Binary)Functor|array|Array|\\w*OffsetCalculator|\\w*Cast|lambda|" +
     "operator|TensorIterator\\w*|TensorListMetadata|ReduceOp|func_wrapper_t|instance|const|" +
-    "void|bool|char|short|int|long|unsigned|signed|true|false|T\\d+|float|double|Half|BFloat16)$"
+    "void|bool|char|short|int|long|unsigned|signed|true|false|T\\d+|float\\d?|double|" +
+    "Half|BFloat16|__half|__nv_bfloat16)$"
 );
 
 /** @param {string} name */
@@ -21,7 +22,8 @@ function withoutParameters(name) {
 function shortKernelName(name) {
   const plain = withoutParameters(name.replace(/\(anonymous namespace\)::|<unnamed>::/g, ""))
     .replace(/^std::enable_if<.*?>::type |^void /, "")
-    .replace(/\b\w+::/g, "");
+    .replace(/\b\w+::/g, "")
+    .replace(/\([\w ]+\)(?=-?\d)/g, "");
   const open = plain.indexOf("<");
   if (open <= 0 || plain.length <= 48) return plain;
   const words = plain.slice(open).match(/\b[A-Za-z_]\w*/g) || [];

@@ -60,17 +60,19 @@ function timeSpent({ breakdown, tables }, guide) {
     choice ? leaders(tables[choice[0]], choice[2], choice[3], guide) : null);
 }
 
-/** @param {Finding} finding @param {number} place @param {Guide | null} guide */
-function findingItem(finding, place, guide) {
+/** @param {Finding} finding @param {number} rank @param {Guide | null} guide */
+function findingItem(finding, rank, guide) {
   const span = { start: finding.start_ns, end: finding.start_ns + finding.duration_ns };
   const cost = `${formatTime(finding.cost_ns)} · ${Math.round(finding.cost_percent)}%`;
-  const head = [box("number", String(place + 1)), box("strong", finding.title), box("cost", cost),
-    guide && box("link", "Show")];
+  const place = finding.rule === "gpu_idle" && finding.subject ? `: ${finding.subject}` : "";
+  const share = `${finding.cost_percent}% of the ${formatTime(finding.examined_ns)} examined`;
+  const head = [box("number", String(rank + 1)), box("strong clipped", finding.title + place),
+    element("div", { class: "cost", title: share }, cost), guide && box("link", "Show")];
   return element("li", { class: "finding", "data-rule": finding.rule },
     guide ? button({ class: "finding-head" }, () => guide.showSpan(span, finding), ...head)
       : box("finding-head", ...head),
     element("p", {}, finding.evidence),
-    element("details", place === 0 ? { open: "" } : {}, element("summary", {}, "How to fix it"),
+    element("details", rank === 0 ? { open: "" } : {}, element("summary", {}, "How to fix it"),
       element("p", {}, sentence(finding.advice))));
 }
 

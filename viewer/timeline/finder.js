@@ -24,7 +24,8 @@ export class Finder {
       button({ "aria-label": "Next match" }, () => this.search("next"), "›"), this.status);
   }
 
-  /** Goes to the longest event of this name. @param {string} name @param {boolean} isExact */
+  /** Goes to the longest event of this name.
+   * @param {string} name @param {boolean} isExact */
   showLongest(name, isExact) {
     this.field.value = name;
     this.isExact = isExact;

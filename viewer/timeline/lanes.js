@@ -3,10 +3,10 @@ import { box, button, element, fill } from "../lib/dom.js";
 import { ownerTitle } from "../lib/format.js";
 
 export const AXIS_HEIGHT = 26;
-const HEADER_HEIGHT = 24;
+const HEADER_HEIGHT = 20;
 const ROW_HEIGHT = 20;
 const COUNTER_HEIGHT = 36;
-const TRACK_GAP = 5;
+const TRACK_GAP = 4;
 const FOLDED_ROWS = 4;
 
 /** @type {Record<string, string>} */
@@ -26,11 +26,20 @@ const TRACK_TITLES = {
  * @typedef {{row: number, top: number, height: number, track: Track}} Strip
  */
 
-/** @param {Track} track */
-function trackTitle(track) {
+/** PyTorch calls a thread "thread 123 (python)".
+ * @param {Track} track */
+function threadName(track) {
+  return track.place_name.replace(/^thread -?\d+ \((.*)\)$/, "$1");
+}
+
+/** A thread goes by its name where that tells it apart.
+ * @param {Track} track @param {Map<string, Set<number>>} threadsByName */
+function trackTitle(track, threadsByName) {
   if (track.counter !== undefined) return track.counter;
   if (track.type === "stream") return `Stream ${track.stream}`;
-  return `${TRACK_TITLES[track.type]} · ${track.place_name || track.place}`;
+  const name = threadName(track);
+  const isTelling = name && (threadsByName.get(name) || new Set()).size === 1;
+  return `${TRACK_TITLES[track.type]} · ${isTelling ? name : track.place}`;
 }
 
 /** With many processes, only their GPUs are open at first, so that they lie side by side.
@@ -41,6 +50,11 @@ function makeGroups(layout) {
   const working = layout.processes.filter((it) => it.tracks.some((t) => t.type === "stream"));
   for (const owner of layout.processes) {
     const prefix = layout.processes.length > 1 ? `${ownerTitle(owner)} · ` : "";
+    const threadsByName = new Map();
+    for (const track of owner.tracks.filter(({ type }) => type in TRACK_TITLES)) {
+      const name = threadName(track);
+      threadsByName.set(name, (threadsByName.get(name) || new Set()).add(track.place));
+    }
     for (const track of owner.tracks) {
       const device = track.type === "stream" || track.type === "gpu_counter" ? track.place : null;
       const last = groups[groups.length - 1];
@@ -51,7 +65,8 @@ function makeGroups(layout) {
         const isOpen = device !== null || working.length <= 2;
         groups.push({ title, owner, device, lanes: [], isOpen, top: 0 });
       }
-      groups[groups.length - 1].lanes.push({ track, title: trackTitle(track), isOpen: false });
+      const title = trackTitle(track, threadsByName);
+      groups[groups.length - 1].lanes.push({ track, title, isOpen: false });
     }
   }
   return groups;
@@ -98,8 +113,8 @@ export class Lanes {
     for (const group of this.groups) {
       group.top = top;
       put(this.folder(group, "group-label", group.title));
-      this.headers.push({ top, height: HEADER_HEIGHT });
-      top += HEADER_HEIGHT + (group.isOpen ? TRACK_GAP : 1);
+      if (group.isOpen) this.headers.push({ top, height: HEADER_HEIGHT });
+      top += HEADER_HEIGHT + (group.isOpen ? TRACK_GAP : 0);
       for (const lane of group.isOpen ? group.lanes : []) {
         const { track, title } = lane;
         const folds = track.rows > FOLDED_ROWS;
@@ -132,7 +147,8 @@ export class Lanes {
     throw new Error(`there is no row ${row}`);
   }
 
-  /** Unfolds whatever hides these rows. @param {number[]} rows */
+  /** Unfolds whatever hides these rows.
+   * @param {number[]} rows */
   reveal(rows) {
     const hidden = rows.filter((row) => !this.stripOf(row));
     for (const row of hidden) {

@@ -52,6 +52,7 @@ export class Painter {
   slices({ top, height }, pieces) {
     const { pen, view } = this;
     const { highlighted } = this.timeline;
+    const dimmedText = this.colour("muted");
     const pixel = view.length / view.width;
     for (let at = 0; at < pieces.length; at += PIECE_SIZE) {
       const [start, length, label, count, busy] = pieces.slice(at, at + PIECE_SIZE);
@@ -60,14 +61,16 @@ export class Painter {
       if (width < 0) continue;
       const look = this.look(label);
       // What is too small to see is paler the less of its room it fills.
-      const solidity = length === 0 ? 1 : 0.35 + (0.65 * busy) / Math.max(length, pixel);
-      pen.globalAlpha = highlighted && !highlighted.has(label) ? 0.15 : solidity;
+      const solidity = length === 0 ? 1 : 0.45 + (0.55 * busy) / Math.max(length, pixel);
+      const isDimmed = highlighted && !highlighted.has(label);
+      pen.globalAlpha = isDimmed ? solidity * 0.3 : solidity;
       pen.fillStyle = look.colour;
       pen.fillRect(left, top, width > 4 ? width - 0.75 : Math.max(width, 1), height - 1);
       if (width < 26) continue;
       const room = Math.floor(((width - 8) / look.width) * look.text.length);
       const text = room >= look.text.length ? look.text : `${look.text.slice(0, room - 1)}…`;
-      pen.fillStyle = SLICE_TEXT;
+      pen.globalAlpha = 1;
+      pen.fillStyle = isDimmed ? dimmedText : SLICE_TEXT;
       pen.fillText(count > 1 ? `${count} merged` : text, left + 4, top + height / 2, width - 6);
     }
     pen.globalAlpha = 1;
@@ -92,7 +95,8 @@ export class Painter {
     pen.fillText(formatNumber(high), 4, top + 8);
   }
 
-  /** From the call's start to its work's. @param {Place} call @param {Place} work */
+  /** From the call's start to its work's.
+   * @param {Place} call @param {Place} work */
   arrow(call, work) {
     const [from, to] = [call, work].map((place) => this.timeline.lanes.stripOf(place.row));
     if (!from || !to) return;

@@ -18,6 +18,7 @@ export class Timeline {
   /** @param {Source} source @param {ReportData} data */
   constructor(source, { run, layout, embedded }) {
     this.source = source;
+    this.gpuSpan = { start: layout.gpu_start, end: layout.gpu_end };
     this.isCoarse = !!embedded && embedded.resolution > 0;
     /** @type {Map<number, number[]>} */
     this.pieces = new Map();
@@ -58,7 +59,10 @@ export class Timeline {
 
   /** Call it once the timeline is in the page. Resolves when the first picture is drawn. */
   async start() {
-    this.view.restore();
+    // Start-up often takes far longer than the work that the user came to see.
+    const { start, end } = this.gpuSpan;
+    const isMinor = end > start && end - start < this.view.length * 0.7;
+    if (!this.view.restore() && isMinor) this.view.open(this.gpuSpan);
     await this.refresh();
     this.draw();
     new ResizeObserver(() => requestAnimationFrame(() => this.refresh())).observe(this.scroller);
@@ -83,8 +87,9 @@ export class Timeline {
       for (await null; this.isStale;) {
         this.isStale = false;
         const rows = this.visibleStrips().map((strip) => strip.row);
-        const [margin, finest] = [view.length / 8, (view.length / view.width) * FINEST_PIXELS];
-        const found = await this.source.window(rows, view.start - margin, view.end + margin, finest);
+        const [margin, pixel] = [view.length / 8, view.length / view.width];
+        const found = await this.source.window(rows, view.start - margin, view.end + margin,
+          pixel * FINEST_PIXELS);
         this.pieces = new Map(rows.map((row, at) => [row, found[at]]));
         this.redraw();
       }
@@ -155,7 +160,7 @@ export class Timeline {
   /** @param {Span} span */
   async mark({ start, end }) {
     const ticket = ++this.inspections;
-    const span = { start: Math.round(start), end: Math.max(Math.round(end), Math.round(start) + 1) };
+    const span = { start: Math.round(start), end: Math.round(Math.max(end, start + 1)) };
     this.marked = span;
     this.picked = null;
     this.redraw();

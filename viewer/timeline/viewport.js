@@ -42,7 +42,8 @@ export class Viewport {
     this.changed();
   }
 
-  /** Keeps the time under `x` in place. @param {number} factor @param {number} x */
+  /** Keeps the time under `x` in place.
+   * @param {number} factor @param {number} x */
   zoom(factor, x) {
     const length = Math.max(this.length * factor, NARROWEST);
     const start = this.time(x) - (x / this.width) * length;
@@ -60,8 +61,15 @@ export class Viewport {
     this.set(start - room, end + room);
   }
 
+  /** Frames a first span, and leaves the address alone.
+   * @param {Span} span */
+  open(span) {
+    this.frame(span, 0.03);
+    clearTimeout(this.saving);
+  }
+
   save() {
-    const place = this.isWhole ? "" : `#t=${Math.floor(this.start)},${Math.ceil(this.end)}`;
+    const place = `#t=${Math.floor(this.start)},${Math.ceil(this.end)}`;
     try {
       history.replaceState(null, "", location.href.split("#")[0] + place);
     } catch (refusal) {

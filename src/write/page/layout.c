@@ -53,6 +53,20 @@ static void put_track(struct json *json, const struct tracks *tracks, const stru
     json_close(json, '}');
 }
 
+static void put_gpu_span(struct json *json, const struct tracks *tracks)
+{
+    int64_t start = INT64_MAX, end = INT64_MIN;
+    for (size_t i = 0; i < tracks->rows.count; i++) {
+        const slice_list *slices = &tracks->rows.items[i]->slices;
+        if (tracks->rows.items[i]->track->type == TRACK_STREAM) {
+            start = least(start, slices->items[0].start);
+            end = most(end, slices->items[slices->count - 1].end);
+        }
+    }
+    json_integer(json, "gpu_start", start <= end ? start : 0);
+    json_integer(json, "gpu_end", start <= end ? end : 0);
+}
+
 void put_layout(struct json *json, const struct tracks *tracks, size_t track_count)
 {
     const struct trace *trace = tracks->trace;
@@ -72,6 +86,7 @@ void put_layout(struct json *json, const struct tracks *tracks, size_t track_cou
         json_close(json, '}');
     }
     json_close(json, ']');
+    put_gpu_span(json, tracks);
     int64_t too_deep = 0;
     for (size_t i = 0; i < track_count; i++)
         too_deep += all[i].too_deep;
