@@ -20,6 +20,13 @@
     THREAD,                                                \
     {"correlationId", NSYS_NUMBER, FIELD_CORRELATION},     \
     NAME
+#define PAYLOADS \
+    {"uint64Value", NSYS_PAYLOAD, FIELD_VALUE, PAYLOAD_UINT64}, \
+    {"int64Value", NSYS_PAYLOAD, FIELD_VALUE, PAYLOAD_INT64}, \
+    {"doubleValue", NSYS_PAYLOAD, FIELD_VALUE, PAYLOAD_DOUBLE}, \
+    {"uint32Value", NSYS_PAYLOAD, FIELD_VALUE, PAYLOAD_UINT32}, \
+    {"int32Value", NSYS_PAYLOAD, FIELD_VALUE, PAYLOAD_INT32}, \
+    {"floatValue", NSYS_PAYLOAD, FIELD_VALUE, PAYLOAD_FLOAT}
 // clang-format on
 
 static const struct nsys_column kernel_columns[] = {
@@ -110,12 +117,7 @@ static const struct nsys_column nvtx_columns[] = {
     {"endGlobalTid", NSYS_END_TID, FIELD_END_THREAD},
     {"textId", NSYS_NVTX_TEXT_ID, FIELD_NAME},
     {"domainId", NSYS_NVTX_DOMAIN, FIELD_DOMAIN},
-    {"uint64Value", NSYS_PAYLOAD, FIELD_VALUE, PAYLOAD_UINT64},
-    {"int64Value", NSYS_PAYLOAD, FIELD_VALUE, PAYLOAD_INT64},
-    {"doubleValue", NSYS_PAYLOAD, FIELD_VALUE, PAYLOAD_DOUBLE},
-    {"uint32Value", NSYS_PAYLOAD, FIELD_VALUE, PAYLOAD_UINT32},
-    {"int32Value", NSYS_PAYLOAD, FIELD_VALUE, PAYLOAD_INT32},
-    {"floatValue", NSYS_PAYLOAD, FIELD_VALUE, PAYLOAD_FLOAT},
+    PAYLOADS,
     {"jsonTextId", NSYS_NULL},
     {"jsonText", NSYS_NULL},
     WIDE_THREAD,
@@ -138,6 +140,16 @@ static const struct nsys_column unfinished_columns[] = {
     {"endedKind", NSYS_NUMBER, FIELD_ENDED_KIND}, {0},
 };
 
+static const struct nsys_column counter_columns[] = {
+    {"start", NSYS_NUMBER, FIELD_START},
+    {"globalPid", NSYS_GLOBAL_PID, FIELD_PROCESS},
+    {"deviceId", NSYS_NUMBER, FIELD_DEVICE},
+    NAME,
+    PAYLOADS,
+    {"untypedValue", NSYS_PAYLOAD, FIELD_VALUE, PAYLOAD_NONE},
+    {0},
+};
+
 const struct nsys_table nsys_tables[NSYS_TABLE_COUNT] = {
     {"CUPTI_ACTIVITY_KIND_KERNEL", KIND(KERNEL), kernel_columns},
     {"CUPTI_ACTIVITY_KIND_MEMCPY", KIND(MEMCPY), memcpy_columns},
@@ -149,4 +161,5 @@ const struct nsys_table nsys_tables[NSYS_TABLE_COUNT] = {
     {"WARPLINE_OPERATORS", KIND(OPERATOR), operator_columns},
     {"WARPLINE_OPEN_CALLS", KIND(OPEN_CALL), open_call_columns},
     {"WARPLINE_UNFINISHED_GPU", KIND(UNFINISHED_GPU), unfinished_columns},
+    {"WARPLINE_COUNTERS", KIND(COUNTER), counter_columns},
 };

@@ -1,4 +1,5 @@
-warpline_layer(write warpline_wpl warpline_analyze)
+warpline_find_library(SQLITE_LIBRARY sqlite3 libsqlite3-dev)
+warpline_layer(write warpline_wpl warpline_analyze ${SQLITE_LIBRARY} m ${CMAKE_DL_LIBS})
 # Times come from files. Absurd ones may give absurd figures, but never undefined behaviour.
 target_compile_options(warpline_write PRIVATE -fwrapv)
 

@@ -28,3 +28,5 @@ extern const struct exporter *const exporters[]; // Ends in NULL.
 
 extern const struct exporter wpl_exporter;
 extern const struct exporter summary_exporter;
+extern const struct exporter sqlite_exporter;
+extern const struct exporter perfetto_exporter;

@@ -3,5 +3,7 @@
 const struct exporter *const exporters[] = {
     &wpl_exporter,
     &summary_exporter,
+    &sqlite_exporter,
+    &perfetto_exporter,
     NULL,
 };

@@ -1,6 +1,7 @@
 #include "read/chrome/document.h"
 
 #include "read/chrome/event_list.h"
+#include "read/chrome/json_scan.h"
 #include "read/reader.h"
 
 #include <inttypes.h>

@@ -1,5 +1,6 @@
 #include "read/chrome/event.h"
 
+#include "read/chrome/json_scan.h"
 #include "read/chrome/kineto.h"
 
 #define TIME_LIMIT (INT64_C(1) << 62)
@@ -49,7 +50,7 @@ struct error *intern_value(struct event_parser *parser, struct json_value value,
 }
 
 // Replaces a string that has escapes with its plain text, which the trace's names then hold.
-static struct error *unescape(struct event_parser *parser, struct json_value *value)
+static inline struct error *unescape(struct event_parser *parser, struct json_value *value)
 {
     if (value->type != JSON_ESCAPED)
         return NULL;
@@ -174,22 +175,52 @@ static struct error *read_timed(struct event_parser *parser, struct json_value *
     return is_named ? intern_value(parser, members[MEMBER_NAME], &event->name) : NULL;
 }
 
+// Takes a usual key by one comparison, which the processor predicts and so need not wait for.
+JSON_INLINE enum member take_usual_key(struct json *json)
+{
+    if (json->end - json->at < 8)
+        return MEMBER_OTHER;
+#define TAKE(key, member)                                         \
+    if (memcmp(json->at, "\"" key "\":", sizeof(key) + 2) == 0) { \
+        json->at += sizeof(key) + 2;                              \
+        return member;                                            \
+    }
+    TAKE("ph", MEMBER_PHASE)
+    TAKE("cat", MEMBER_CATEGORY)
+    TAKE("name", MEMBER_NAME)
+    TAKE("pid", MEMBER_PID)
+    TAKE("tid", MEMBER_TID)
+    TAKE("ts", MEMBER_TIME)
+    TAKE("dur", MEMBER_DURATION)
+    TAKE("args", MEMBER_ARGS)
+    return MEMBER_OTHER;
+}
+
+static void read_members(struct event_parser *parser, struct json *json, int depth,
+                         struct json_value *members)
+{
+    if (!json_take(json, '{'))
+        return;
+    for (bool is_first = true; json_next_item(json, '}', is_first); is_first = false) {
+        enum member member = take_usual_key(json);
+        if (member == MEMBER_OTHER) {
+            struct json_value key;
+            if (!json_key(json, &key))
+                return;
+            member = member_named(json_unescaped(key, &parser->scratch));
+        }
+        if (!json_value(json, depth + 1, &members[member]))
+            return;
+    }
+}
+
 struct error *parse_event(struct event_parser *parser, struct json *json, int depth,
                           struct chrome_events *out)
 {
     struct json_value members[MEMBER_OTHER + 1];
     for (size_t i = 0; i < COUNT_OF(members); i++)
         members[i] = (struct json_value){JSON_ABSENT, STR("")};
-    if (!json_take(json, '{'))
-        return NULL;
-    struct json_value key;
-    for (bool is_first = true; json_next_item(json, '}', is_first) && json_key(json, &key);
-         is_first = false) {
-        struct str text =
-            key.type == JSON_STRING ? key.text : json_unescaped(key, &parser->scratch);
-        if (!json_value(json, depth + 1, &members[member_named(text)]))
-            break;
-    }
+    read_members(parser, json, depth, members);
     if (json->fault)
         return NULL;
 

@@ -5,8 +5,10 @@
 #include <stdlib.h>
 
 enum {
-    PIECES_PER_WORKER = 12,
-    MAX_PIECES = 128
+    PIECES_PER_WORKER = 32,
+    MAX_PIECES = 128,
+    CACHE_LINE = 64,
+    PREFETCH_DISTANCE = 2048
 };
 
 struct piece {
@@ -66,6 +68,7 @@ static struct error *read_piece(struct event_list *list, struct piece *piece, si
     list->parsers[worker]->trace = list->trace;
     piece->events.list.count = piece->events.details.count = 0;
     struct json *json = &piece->json;
+    const char *fetched = json->at;
     while (json_peek(json)) {
         const char *start = json->at;
         if (*start == ']') {
@@ -81,6 +84,10 @@ static struct error *read_piece(struct event_list *list, struct piece *piece, si
         }
         if (start >= piece->limit)
             break;
+        // The processor's own prefetching stops at the end of each page.
+        for (; json->end - fetched > CACHE_LINE && fetched - start < PREFETCH_DISTANCE;
+             fetched += CACHE_LINE)
+            __builtin_prefetch(fetched);
         bool met_raw_text = json->met_raw_text;
         TRY(parse_event(list->parsers[worker], json, list->depth, &piece->events));
         if (json->fault == JSON_WINDOW_ENDED)

@@ -1,29 +1,6 @@
-#include "read/chrome/json.h"
+#include "read/chrome/json_scan.h"
 
 #include <ctype.h>
-#ifdef __SSE2__
-#include <emmintrin.h>
-#endif
-
-// The first quote, backslash or control byte, or `end`.
-static inline const char *find_special(const char *at, const char *end)
-{
-#ifdef __SSE2__
-    for (; end - at >= 16; at += 16) {
-        __m128i bytes = _mm_loadu_si128((const __m128i *)at);
-        __m128i special =
-            _mm_or_si128(_mm_or_si128(_mm_cmpeq_epi8(bytes, _mm_set1_epi8('"')),
-                                      _mm_cmpeq_epi8(bytes, _mm_set1_epi8('\\'))),
-                         _mm_cmpeq_epi8(bytes, _mm_min_epu8(bytes, _mm_set1_epi8(0x1f))));
-        unsigned found = (unsigned)_mm_movemask_epi8(special);
-        if (found)
-            return at + __builtin_ctz(found);
-    }
-#endif
-    while (at < end && *at != '"' && *at != '\\' && (unsigned char)*at >= ' ')
-        at++;
-    return at;
-}
 
 static bool is_escape(const char *at, const char *end)
 {
@@ -42,13 +19,13 @@ static bool may_follow_string(char byte)
 
 // A string with an impossible escape was written without escaping, so all its backslashes are
 // text. If it ends in one, its closing quote looks escaped: that shows in what follows the next.
-static bool scan_odd_string(struct json *json, const char *at, struct json_value *out)
+bool json_scan_odd_string(struct json *json, const char *at, struct json_value *out)
 {
     const char *start = json->at + 1, *last_escaped_quote = NULL;
     const char *limit =
         json->end - start > JSON_MAX_STRING ? start + JSON_MAX_STRING + 1 : json->end;
     bool is_unescaped = false, has_control = false;
-    for (; at < limit && (at = find_special(at, limit)) < limit && *at != '"'; at++) {
+    for (; at < limit && (at = json_find_special(at, limit)) < limit && *at != '"'; at++) {
         if (*at != '\\')
             has_control = true;
         else if (!is_escape(at, json->end))
@@ -74,16 +51,6 @@ static bool scan_odd_string(struct json *json, const char *at, struct json_value
     json->met_raw_text |= is_unescaped || has_control;
     *out = (struct json_value){is_unescaped ? JSON_STRING : JSON_ESCAPED,
                                {start, (size_t)(at - start)}};
-    json->at = at + 1;
-    return true;
-}
-
-static inline bool scan_string(struct json *json, struct json_value *out)
-{
-    const char *start = json->at + 1, *at = find_special(start, json->end);
-    if (at == json->end || *at != '"' || at - start > JSON_MAX_STRING)
-        return scan_odd_string(json, at, out);
-    *out = (struct json_value){JSON_STRING, {start, (size_t)(at - start)}};
     json->at = at + 1;
     return true;
 }
@@ -127,7 +94,7 @@ static const char *skip_plain_container(const char *at, const char *end, int dep
 }
 #endif
 
-static bool skip_container(struct json *json, int depth_left)
+bool json_skip_container(struct json *json, int depth_left)
 {
 #ifdef __SSE2__
     const char *after = skip_plain_container(json->at, json->end, depth_left);
@@ -139,7 +106,7 @@ static bool skip_container(struct json *json, int depth_left)
     struct json_value ignored;
     for (int depth = 0; json->at < json->end;) {
         if (*json->at == '"') {
-            if (!scan_string(json, &ignored))
+            if (!json_scan_string(json, &ignored))
                 return false;
             continue;
         }
@@ -151,55 +118,6 @@ static bool skip_container(struct json *json, int depth_left)
             return true;
     }
     return json_fail(json, JSON_WINDOW_ENDED);
-}
-
-static inline bool is_bare(char byte)
-{
-    return (byte >= '0' && byte <= '9') || byte == '.' || byte == '-' || byte == '+' ||
-           ((byte | 0x20) >= 'a' && (byte | 0x20) <= 'z');
-}
-
-bool json_value(struct json *json, int depth, struct json_value *out)
-{
-    if (!json_peek(json))
-        return false;
-    const char *start = json->at, *at = start;
-    if (*start == '"')
-        return scan_string(json, out);
-    if (*start == '{' || *start == '[') {
-        if (!skip_container(json, JSON_MAX_DEPTH - depth))
-            return false;
-        *out = (struct json_value){JSON_CONTAINER, {start, (size_t)(json->at - start)}};
-        return true;
-    }
-    while (at < json->end && is_bare(*at))
-        at++;
-    if (at == start || at == json->end)
-        return json_fail(json, at == start ? JSON_INVALID : JSON_WINDOW_ENDED);
-    *out = (struct json_value){JSON_BARE, {start, (size_t)(at - start)}};
-    json->at = at;
-    return true;
-}
-
-bool json_key(struct json *json, struct json_value *out)
-{
-    if (!json_peek(json))
-        return false;
-    if (*json->at != '"')
-        return json_fail(json, JSON_INVALID);
-    return scan_string(json, out) && json_take(json, ':');
-}
-
-bool json_next_item(struct json *json, char close, bool is_first)
-{
-    if (!json_peek(json))
-        return false;
-    if (*json->at != close && !is_first && !(json_take(json, ',') && json_peek(json)))
-        return false;
-    if (*json->at != close)
-        return true;
-    json->at++;
-    return false;
 }
 
 struct json_items json_items_of(struct json_value container)

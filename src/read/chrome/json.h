@@ -69,14 +69,6 @@ static inline bool json_take(struct json *json, char byte)
     return true;
 }
 
-// `depth` counts the containers around the value.
-bool json_value(struct json *json, int depth, struct json_value *out);
-// Reads a string and the colon after it.
-bool json_key(struct json *json, struct json_value *out);
-// After an opening bracket or an item: moves to the next item, or past `close`. Returns false at
-// the container's end too, but then with no fault.
-bool json_next_item(struct json *json, char close, bool is_first);
-
 // For containers that json_value() has passed. Both return false at the end, or at a fault.
 struct json_items {
     struct json json;

@@ -73,8 +73,29 @@ static bool parse_exponent(const char *at, const char *end, int64_t *out)
     return at == end && at > digits;
 }
 
+// Nearly every number is a few digits, perhaps with as many decimals as `shift` takes.
+static inline bool parse_plain(struct str text, int shift, int64_t *out)
+{
+    uint64_t digits = 0;
+    const char *at = text.bytes, *end = at + text.length;
+    for (; at < end && is_digit(*at); at++)
+        digits = digits * 10 + (uint64_t)(*at - '0');
+    if (at == text.bytes || at - text.bytes + shift > 18 || (at < end && *at++ != '.') ||
+        end - at > shift)
+        return false;
+    for (; shift > 0; shift--) {
+        if (at < end && !is_digit(*at))
+            return false;
+        digits = digits * 10 + (at < end ? (uint64_t)(*at++ - '0') : 0);
+    }
+    *out = (int64_t)digits;
+    return true;
+}
+
 bool json_number(struct json_value value, int shift, int64_t *out)
 {
+    if (value.type == JSON_BARE && parse_plain(value.text, shift, out))
+        return true;
     if ((value.type != JSON_BARE && value.type != JSON_STRING) || value.text.length == 0)
         return false;
     const char *at = value.text.bytes, *end = at + value.text.length;

@@ -54,12 +54,12 @@ static int compare_processes(const void *left, const void *right)
     return (a->id > b->id) - (a->id < b->id);
 }
 
-// Workers meet processes in no fixed order. Batches that went to a sink keep their numbers.
+// Workers meet processes in no fixed order.
 static struct error *sort_processes(struct nsys_input *input)
 {
     struct trace *trace = input->trace;
     size_t count = input->processes.count;
-    if (count < 2 || trace->sink.take)
+    if (count < 2)
         return NULL;
     CLEANUP(free_pointer) int64_t *moved_to = calloc(count, sizeof *moved_to);
     if (!moved_to)
@@ -114,6 +114,32 @@ static void input_deinit(struct nsys_input *input)
     free(input->open_ranges.items);
 }
 
+static struct error *input_open(struct nsys_input *input, const char *path, struct trace *trace)
+{
+    *input = (struct nsys_input){
+        .path = path, .trace = trace, .domains = {.width = 2}, .lock = PTHREAD_MUTEX_INITIALIZER};
+    TRY(database_open(path, &input->database));
+    return is_from_nsys(input->database)
+               ? NULL
+               : error_new(
+                     "it is a SQLite database, but not an nsys export: it has none of its tables");
+}
+
+// Batches that have gone to a sink cannot be renumbered, so its processes are found beforehand.
+static struct error *survey_processes(struct nsys_input *input)
+{
+    CLEANUP(trace_deinit) struct trace counts = {0};
+    CLEANUP(input_deinit) struct nsys_input survey = {0};
+    TRY(trace_init(&counts, &(struct selection){0}));
+    TRY(input_open(&survey, input->path, &counts));
+    TRY(nsys_read_events(&survey));
+    TRY(sort_processes(&survey));
+    int64_t index;
+    for (size_t i = 0; i < survey.processes.count; i++)
+        TRY(nsys_process(input, survey.processes.items[i].id, false, &index));
+    return NULL;
+}
+
 static bool claims_database(const struct source *source)
 {
     return str_starts_with(source->head, "SQLite format 3");
@@ -121,15 +147,10 @@ static bool claims_database(const struct source *source)
 
 static struct error *read_database(const struct source *source, struct trace *trace)
 {
-    CLEANUP(input_deinit)
-    struct nsys_input input = {.path = source->path,
-                               .trace = trace,
-                               .domains = {.width = 2},
-                               .lock = PTHREAD_MUTEX_INITIALIZER};
-    TRY(database_open(source->path, &input.database));
-    if (!is_from_nsys(input.database))
-        return error_new(
-            "it is a SQLite database, but not an nsys export: it has none of its tables");
+    CLEANUP(input_deinit) struct nsys_input input = {0};
+    TRY(input_open(&input, source->path, trace));
+    if (trace->sink.take)
+        TRY(survey_processes(&input));
     TRY(nsys_read_names(&input));
     TRY(nsys_read_events(&input));
     TRY(sort_processes(&input));
