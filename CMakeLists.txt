@@ -30,6 +30,7 @@ function(add_folders_under parent)
 endfunction()
 
 add_folders_under(src)
+include(cmake/install.cmake)
 if(WARPLINE_TESTS)
   set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/tests")
   set(CMAKE_LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/tests")

@@ -20,6 +20,7 @@ endfunction()
 # Finds a library, as an archive where there is one: the binary travels, and may count on libc alone.
 function(warpline_find_library variable name package)
   find_library(${variable} NAMES lib${name}.a ${name})
+  set_property(GLOBAL APPEND PROPERTY WARPLINE_LINKED_PACKAGES ${package})
   if(NOT ${variable})
     message(FATAL_ERROR "lib${name} is missing. On Debian and Ubuntu it is in ${package}.")
   endif()

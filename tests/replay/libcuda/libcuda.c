@@ -8,6 +8,7 @@
 #include <string.h>
 
 enum {
+    ERROR_NOT_INITIALIZED = 3,
     ERROR_NO_DEVICE = 100,
     ERROR_NOT_FOUND = 500
 };
@@ -24,6 +25,7 @@ static struct saxpy graph_node;
 static uint64_t graph_nodes;
 static _Thread_local bool capturing;
 static char handle;
+static bool has_started;
 
 static void run_saxpy(const struct saxpy *saxpy)
 {
@@ -46,7 +48,14 @@ int cuInit(unsigned flags)
     if (visible && !*visible)
         return ERROR_NO_DEVICE;
     gpu_init();
+    has_started = true;
     return 0;
+}
+
+int cuDeviceGetCount(int *count)
+{
+    *count = 2;
+    return has_started ? 0 : ERROR_NOT_INITIALIZED;
 }
 
 int cuGetErrorName(int error, const char **name)

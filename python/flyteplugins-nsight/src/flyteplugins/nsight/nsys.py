@@ -1,0 +1,3 @@
+from warpline.flyte.nsys import profile, range
+
+__all__ = ["profile", "range"]

@@ -1,0 +1,3 @@
+from warpline.flyte.nvtx import mark, range
+
+__all__ = ["mark", "range"]

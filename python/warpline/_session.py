@@ -1,0 +1,77 @@
+"""The session that this process records in: the one it was launched in, or one that it adopts."""
+
+import contextlib
+import ctypes
+import json
+import os
+import threading
+from collections.abc import Sequence
+from pathlib import Path
+
+from ._binary import CONTROL_SECONDS, WarplineError, run
+
+AGENT = "libwarpline-agent.so"
+ADOPTION_SECONDS = 10.0
+TOO_LATE = (
+    "CUDA started before warpline was ready, so GPU work is not recorded. Put `import warpline` "
+    "before the first use of CUDA (in a notebook, restart the kernel), or run the program as "
+    "`warpline launch -- python ...`"
+)
+
+_lock = threading.Lock()
+_adopted_flags: Sequence[str] | None = None  # None unless this process adopted its session.
+_came_too_late = False
+
+
+def name() -> str | None:
+    return os.environ.get("WARPLINE_SESSION") or None
+
+
+def was_adopted() -> bool:
+    return _adopted_flags is not None
+
+
+def _cuda_has_started() -> bool:
+    try:
+        driver = ctypes.CDLL("libcuda.so.1", mode=os.RTLD_NOLOAD)
+        return bool(driver.cuDeviceGetCount(ctypes.byref(ctypes.c_int())) == 0)
+    except (OSError, AttributeError):
+        return False
+
+
+def _agent_is_loaded() -> bool:
+    try:
+        return AGENT.encode() in Path("/proc/self/maps").read_bytes()
+    except OSError:
+        return True
+
+
+def _adopt(flags: Sequence[str]) -> None:
+    global _adopted_flags, _came_too_late
+    for variable in ("CUDA_INJECTION64_PATH", "NVTX_INJECTION64_PATH"):
+        other = os.environ.get(variable)
+        if other and not other.endswith(AGENT):
+            raise WarplineError(f"another profiler is watching this process ({variable}={other})")
+    answer = run("adopt", "--pid", str(os.getpid()), *flags, seconds=ADOPTION_SECONDS)
+    _came_too_late = _cuda_has_started()
+    os.environ.update(json.loads(answer.output))
+    _adopted_flags = flags
+
+
+def arm_at_import() -> None:
+    """A failure is kept quiet: most importers never record, and ensure() tries again."""
+    if not name() and os.environ.get("WARPLINE_ARM_ON_IMPORT") != "0":
+        with contextlib.suppress(WarplineError, ValueError):
+            _adopt(())
+
+
+def ensure(flags: Sequence[str] = ()) -> tuple[str, list[str]]:
+    """The session's name, and what it will miss. `flags` count only while nothing is using it."""
+    with _lock:
+        earlier = name()
+        if not earlier:
+            _adopt(flags)
+        elif was_adopted() and flags != _adopted_flags and flags and not _agent_is_loaded():
+            _adopt(flags)
+            run("shutdown", "--session", earlier, seconds=CONTROL_SECONDS)
+        return os.environ["WARPLINE_SESSION"], [TOO_LATE] if _came_too_late else []

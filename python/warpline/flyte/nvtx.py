@@ -1,0 +1,5 @@
+"""Annotations. They need neither PyTorch nor a profiler."""
+
+from .._ranges import mark, range
+
+__all__ = ["mark", "range"]

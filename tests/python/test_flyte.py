@@ -1,0 +1,263 @@
+import ast
+import lzma
+import os
+import re
+import shutil
+import signal
+import socket
+import sys
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+from flyte_runtime import PROGRAMS, Action, Controller, deployed_variables, python_environment
+from support import ROOT, info, run, stats, wait_until, warpline
+
+
+@pytest.fixture
+def controller():
+    with Controller() as server:
+        yield server
+
+
+def prepare(controller, task, **options):
+    return Action(controller, task, **deployed_variables()[task], **options)
+
+
+def perform(controller, task, **options):
+    return prepare(controller, task, **options).start().wait()
+
+
+def launches(trace):
+    return {row["Name"]: row["Instances"] for row in stats(trace, "cuda_gpu_kern_sum")}
+
+
+def shown_launches(action, report="cuda_gpu_kern_sum"):
+    return [{row["Name"]: row["Instances"] for row in table} for table in action.table(report)]
+
+
+def python(source, **options):
+    return run(sys.executable, "-c", source, env=python_environment(), **options)
+
+
+def test_a_task_that_replays_a_tape_gets_its_tables_and_its_trace(controller):
+    tape = lzma.decompress((ROOT / "tests/data/gpu/basic.tape.xz").read_bytes())
+    Path("basic.tape").write_bytes(tape)
+    action = perform(controller, "tape")
+    assert action.result == "True True yes"
+    (trace,) = controller.files()
+    assert action.links == [trace]
+    counts = launches(trace)
+    assert sorted(counts.values()) == [1, 10, 10, 1060]
+    assert shown_launches(action) == [{name: f"{count:,}" for name, count in counts.items()}]
+
+    decoded = lzma.decompress((ROOT / "tests/data/gpu/basic.decoded.tsv.xz").read_bytes())
+    rows = [line.split("\t") for line in decoded.decode().splitlines()]
+    kernel_ns = sum(int(row[2]) - int(row[1]) for row in rows if row[0] == "kernel")
+    assert f"Kernel time</dt><dd>{kernel_ns / 1e6:.2f} ms" in action.report
+    assert "Bytes moved</dt><dd>13.583 MB" in action.report
+    assert "Engine: native, as asked" in action.report
+    assert "<div><p>the task's own words</p></div>" in action.report
+    assert 'class="problem"' not in action.report
+    wait_until(lambda: not os.listdir(os.environ["WARPLINE_DIR"]), "the session to end")
+
+
+def test_names_stay_text_in_a_browser(controller):
+    action = perform(controller, "synchronous")
+    assert action.result == "True True yes"
+    (ranges,) = action.table("nvtx_sum")
+    names = {":<script>document.title='hacked'</script>", ":=1+1", ":é\\x1b"}
+    assert {row["Range"] for row in ranges} == names
+    assert len(action.table("cuda_gpu_kern_sum:base")) == 1
+
+    browser = ["chromium", "--headless", "--no-sandbox", "--disable-background-networking"]
+    browser += ["--host-resolver-rules=MAP * ~NOTFOUND", f"--user-data-dir={Path.cwd()}/browser"]
+    page = run(*browser, "--dump-dom", (action.outputs / "report.html").as_uri()).stdout
+    tab = re.sub(r'(srcdoc|title)="[^"]*"', "", page)
+    assert "hacked</title>" not in tab
+    assert "<img" not in tab
+    assert "&lt;script&gt;document.title='hacked'&lt;/script&gt;</td>" in tab
+    assert ">:é\\x1b</td>" in tab
+
+
+def test_each_region_gets_its_own_summary_and_trace(controller):
+    action = perform(controller, "regions")
+    assert action.result == "True True yes"
+    assert shown_launches(action) == [{"first": "3"}, {"second": "4"}, {"third": "5"}]
+    assert len(action.table("cuda_api_sum")) == 2
+    assert [launches(file) for file in controller.files()] == [{"first": 3}, {"second": 4}]
+    assert [link.name for link in action.links] == ["b_steady.wpl", "b_steady-2.wpl"]
+    assert "<h2>../&lt;b&gt;steady</h2>" in action.report
+    assert "nested&#x27; has no trace of its own" in action.report
+
+
+def test_without_attach_report_only_the_tasks_own_file_is_uploaded(controller):
+    action = perform(controller, "unattached")
+    assert shown_launches(action) == [{"gemm": "1"}]
+    assert controller.files() == [Path(action.result)]
+    assert [path.read_text() for path in action.folder.glob("raw/**/*.*")] == ["mine"]
+
+
+def test_a_disabled_decorator_leaves_the_task_untouched(controller):
+    assert deployed_variables()["disabled"] == {"KEPT": "yes"}
+    action = Action(controller, "disabled").start().wait()
+    assert action.result == "False False None"
+    assert os.listdir(action.outputs) == ["outputs.pb"]
+
+
+def test_a_task_that_raises_gets_its_trace_and_its_own_exception(controller):
+    action = perform(controller, "raises")
+    error = (action.outputs / "error.pb").read_bytes()
+    assert b"KeyError" in error
+    assert b"the task's own error" in error
+    assert [launches(file) for file in controller.files()] == [{"before_failing": 1}]
+    assert shown_launches(action) == [{"before_failing": "1"}]
+
+
+def test_a_hung_task_that_is_terminated_gets_its_trace_and_dies_of_the_signal(controller):
+    action = prepare(controller, "stuck").start()
+    wait_until(Path("hanging").exists, "the task to hang", 90)
+    action.process.terminate()
+    action.wait(status=-signal.SIGTERM)
+    assert [launches(link) for link in action.links] == [{"before_hanging": 1}]
+    assert controller.files() == action.links
+
+
+def test_a_cancelled_task_gets_its_trace_and_stays_cancelled(controller):
+    action = Action(controller, "cancels").start().wait()
+    assert action.result == "cancelled: True"
+    assert [launches(file) for file in controller.files()] == [{"before_waiting": 1}]
+
+
+def test_the_event_loop_turns_while_warpline_is_slow(controller):
+    shutil.copytree(ROOT / "python" / "warpline", "slow/lib/warpline")
+    Path("slow/bin").mkdir()
+    script = f'case $1 in start | stop) sleep 2 ;; esac\nexec {ROOT}/build/bin/warpline "$@"'
+    Path("slow/bin/warpline").write_text(f"#!/bin/sh\n{script}\n")
+    Path("slow/bin/warpline").chmod(0o755)
+    action = Action(controller, "keeps_the_loop_turning")
+    action.environment["PYTHONPATH"] = f"{Path.cwd()}/slow/lib:{action.environment['PYTHONPATH']}"
+    assert float(action.start().wait().result) < 2
+    assert len(action.links) == 1
+
+
+def test_a_failed_upload_leaves_the_result_and_the_tables(controller):
+    action = perform(controller, "breaks_storage")
+    assert action.result == "fine"
+    assert "uploading the trace failed" in action.report
+    assert shown_launches(action) == [{"gemm": "1"}]
+
+
+def test_a_failure_to_record_leaves_the_result(controller):
+    action = perform(controller, "trivial", WARPLINE_DIR="/dev/null/sessions")
+    assert action.result == "fine"
+    assert re.search("nothing was recorded: [^<]*/dev/null", action.report)
+
+
+def test_a_controller_that_never_answers_leaves_the_result():
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        action = perform(SimpleNamespace(server_port=silent.getsockname()[1]), "trivial")
+    assert action.result == "fine"
+    assert "outputs failed" in action.report
+    assert action.links[0].exists()
+
+
+@pytest.mark.parametrize("is_wrapped", [True, False])
+def test_a_reused_container_gives_each_action_its_own_trace(controller, is_wrapped):
+    first, second = (Action(controller, "in_reused_container", folder=name) for name in "ab")
+    Path("container").write_text(f"""#!{sys.executable}
+import os
+from flyte._bin.runtime import main
+for kernel, words in {[(a.folder.name, [str(w) for w in a.words[1:]]) for a in (first, second)]}:
+    os.environ["KERNEL"] = kernel
+    main(words, standalone_mode=False)
+""")
+    Path("container").chmod(0o755)
+    first.words = ["./container"]
+    first.environment |= deployed_variables()["trivial"] if is_wrapped else {}
+    second.log = first.start().wait().log
+    for action in (first, second):
+        assert action.result.startswith(f"{is_wrapped} True")
+        assert [launches(link) for link in action.links] == [{action.folder.name: 1}]
+
+
+def test_chosen_ranks_upload_their_traces_and_rank_0_links_them(controller):
+    variables = deployed_variables()["clustered"] | {
+        "TORCHELASTIC_RUN_ID": "job",
+        "WORLD_SIZE": "3",
+    }
+    ranks = [Action(controller, "clustered", RANK=str(rank), **variables) for rank in range(3)]
+    for action in ranks:  # The others end later, and must leave rank 0's report alone.
+        action.start().wait()
+    assert ranks[0].result == "fine"
+    assert [launches(link) for link in ranks[0].links] == [{"of_rank_0": 1}, {"of_rank_2": 1}]
+    assert len(os.listdir(ranks[0].outputs / "warpline")) == 2
+    assert controller.traces == []
+
+
+def test_the_compatible_import_path_falls_back_to_the_native_engine(controller):
+    action = perform(controller, "compatible")
+    assert action.result == "True True yes"
+    assert "Engine: native, because nsys is not on PATH" in action.report
+    assert [launches(file) for file in controller.files()] == [{"gemm": 3}]
+
+
+def test_a_local_run_is_profiled_only_when_asked(tmp_path):
+    source = """
+import flyte, flyte_tasks
+flyte.init()
+for task in (flyte_tasks.local, flyte_tasks.not_local):
+    print("result", flyte.with_runcontext(mode="local", raw_data_path="raw").run(task).outputs()[0])
+"""
+    environment = python_environment(HOME=str(tmp_path), TMPDIR=str(tmp_path))
+    printed = run(sys.executable, "-c", source, env=environment).stdout
+    profiled, plain = re.findall(r"^result (.*)", printed, re.MULTILINE)
+    (link,) = re.findall(r'<a href="([^"]*)"', Path(profiled, "report.html").read_text())
+    assert launches(link) == {"gemm": 2}
+    assert info(link)["events"]["nvtx_pushpop"] == 0
+    assert plain.startswith("False False ")
+    assert not Path(plain.split()[-1], "report.html").exists()
+
+
+def test_mistakes_raise_at_import_and_say_the_fix():
+    mistakes = {
+        "@env.task\n@nsys_profile\nasync def f(): pass": "TypeError.*above @env.task",
+        "@env.task\n@nsys_profile(trace=['cuda'])\ndef f(): pass": "TypeError.*above @env.task",
+        "nsys_profile(capture='manul')": "ValueError.*did you mean 'manual'",
+        "nsys_profile(reports=['cuda_gpu_kernel_sum'])": "ValueError.*mean 'cuda_gpu_kern_sum'",
+        "nsys_profile(trace=['cudda'])": "ValueError.*did you mean 'cuda'",
+        "nsys_profile(trace=[])": "ValueError.*enabled=False",
+        "nsys_profile(sample='all')": "ValueError.*process-tree",
+        "nsys_profile(engine='ncu')": "ValueError.*native",
+        "nsys_profile(ranks='every')": "ValueError.*'all'",
+        "nsys.range('x', reports=['nope'])": "ValueError.*cuda_api_sum",
+    }
+    printed = python(f"""
+import flyte
+from flyteplugins.nsight import nsys, nsys_profile
+env = flyte.TaskEnvironment(name="demo")
+for source in {list(mistakes)}:
+    try:
+        exec(source)
+    except Exception as error:
+        print(repr(error))
+""").stdout
+    for line, expected in zip(printed.splitlines(), mistakes.values(), strict=True):
+        assert re.match(expected, line)
+
+
+def test_what_the_plugin_accepts_is_what_warpline_accepts():
+    source = "from warpline.flyte._options import *; print((REPORTS, DOMAINS, SAMPLE_SCOPES))"
+    reports, domains, scopes = ast.literal_eval(python(source).stdout)
+    listed = re.findall(r"^  ([a-z]+_[a-z_]+) ", warpline("stats", "--help").stdout, re.MULTILINE)
+    assert sorted(reports) == sorted(listed)
+    for scope in scopes:
+        warpline("launch", f"--trace={','.join(domains)}", f"--sample={scope}", "--", "true")
+
+
+def test_the_fan_out_example_merges_the_ranks(tmp_path):
+    samples = [ROOT / "tests/data/json/kineto.json", ROOT / "tests/data/gpu/graphs.kineto.json.gz"]
+    environment = python_environment(HOME=str(tmp_path), TMPDIR=str(tmp_path))
+    example = ROOT / "examples" / "flyte" / "merge_ranks.py"
+    done = run(PROGRAMS / "python", example, *samples, env=environment)
+    assert sum(launches(done.stdout.splitlines()[-1]).values()) == 2 + 195
