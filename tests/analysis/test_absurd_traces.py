@@ -1,0 +1,49 @@
+"""Valid files with absurd contents get an answer or a message from every command, never a crash."""
+
+import random
+
+import pytest
+from made import Trace
+from support import warpline
+
+NAMES = ["", "step", "a", "b", "nccl", "cudaMalloc", "cudaMemcpy", "compile", "_Z1", "(", ">()"]
+KINDS = ["kernel"] * 6 + ["cuda_call"] * 4 + ["nvtx_pushpop"] * 3
+KINDS += ["memcpy", "memset", "graph", "nvtx_startend", "nvtx_mark", "open_range", "open_call"]
+KINDS += ["unfinished_gpu", "os_call", "operator", "counter"]
+SUMMARY_KINDS = [f"summary_{k}" for k in ("tally", "device", "step", "collective", "finding")]
+SMALL_FIELDS = ["thread", "device", "stream", "correlation", "ended_kind", "value", "payload_type"]
+SMALL_FIELDS += ["copy_kind", "source_memory", "group_size"]
+
+
+def absurd(path, rng, bits, kinds):
+    def number():
+        return rng.randrange(1 << rng.choice([1, 3, bits]))
+
+    trace = Trace().add("process", rank=0).add("process", rank=1)
+    for _ in range(300):
+        fields = {name: rng.choice([0, 1, 1, 2, 6, -1, number()]) for name in SMALL_FIELDS}
+        fields |= {f"figure_{n}": number() * rng.choice([1] * 9 + [-1]) for n in range(1, 8)}
+        fields |= {"start": number() - number(), "duration": number(), "bytes": number()}
+        fields |= {"name": rng.choice(NAMES), "symbol": rng.choice(NAMES)}
+        trace.add(rng.choice(kinds), process=rng.randrange(2), **fields)
+    return trace.save(path)
+
+
+@pytest.mark.parametrize("kinds", [KINDS, KINDS + SUMMARY_KINDS[1:], SUMMARY_KINDS])
+@pytest.mark.parametrize("bits", [4, 24, 55, 62])
+def test_no_command_crashes(bits, kinds):
+    rng = random.Random(bits)
+    old, new = absurd("a.wpl", rng, bits, kinds), absurd("b.wpl", rng, bits, kinds)
+    reports = [
+        line.split()[0] for line in warpline("stats", "--help-reports").stdout.splitlines()[2:]
+    ]
+    commands = [["stats", "-r", report, old] for report in reports[10:]] + [
+        ["stats", "--filter-nvtx", "step", old],
+        ["analyze", old, new],
+        ["diff", "-o", "diff.html", old, new],
+        ["report", old, new],
+        ["export", "--type", "summary", old],
+    ]
+    for command in commands:
+        result = warpline(*command, status=None)
+        assert result.returncode == 0 or (result.returncode == 1 and "warpline: " in result.stderr)
