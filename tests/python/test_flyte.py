@@ -11,6 +11,8 @@ from types import SimpleNamespace
 
 import pytest
 from flyte_runtime import PROGRAMS, Action, Controller, deployed_variables, python_environment
+from framed_page import check_timeline, in_sandboxed_frame
+from playwright.sync_api import expect
 from support import ROOT, info, run, stats, wait_until, warpline
 
 
@@ -70,14 +72,12 @@ def test_names_stay_text_in_a_browser(controller):
     assert {row["Range"] for row in ranges} == names
     assert len(action.table("cuda_gpu_kern_sum:base")) == 1
 
-    browser = ["chromium", "--headless", "--no-sandbox", "--disable-background-networking"]
-    browser += ["--host-resolver-rules=MAP * ~NOTFOUND", f"--user-data-dir={Path.cwd()}/browser"]
-    page = run(*browser, "--dump-dom", (action.outputs / "report.html").as_uri()).stdout
-    tab = re.sub(r'(srcdoc|title)="[^"]*"', "", page)
-    assert "hacked</title>" not in tab
-    assert "<img" not in tab
-    assert "&lt;script&gt;document.title='hacked'&lt;/script&gt;</td>" in tab
-    assert ">:é\\x1b</td>" in tab
+    with in_sandboxed_frame(action.report) as report:
+        report.get_by_text("GPU profile").click()
+        for name in names:
+            expect(report.get_by_role("cell", name=name, exact=True)).to_be_visible()
+        expect(report.locator(".warpline img, .warpline script")).to_have_count(0)
+        check_timeline(report.frame_locator("iframe"), "<img/src=x")
 
 
 def test_each_region_gets_its_own_summary_and_trace(controller):

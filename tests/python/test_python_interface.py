@@ -4,6 +4,7 @@ import sys
 from pathlib import Path
 
 from flyte_runtime import python_environment
+from framed_page import check_timeline, in_sandboxed_frame
 from support import BUILD, ROOT, WARPLINE, info, run, stats, wait_until
 
 SAMPLE = ROOT / "tests" / "data" / "json" / "kineto.json"
@@ -121,3 +122,13 @@ for mistake in (lambda: trace.stats("cuda_api_summ"), lambda: warpline.load("abs
     assert joined == "4"
     assert "did you mean 'cuda_api_sum'" in misspelt
     assert absent == "there is no trace at absent"
+
+
+def test_a_notebook_displays_a_trace_as_its_page():
+    shown = python(f"""
+import warpline
+from IPython.core.formatters import DisplayFormatter
+print(DisplayFormatter().format(warpline.load("{SAMPLE}"))[0]["text/html"])
+""")
+    with in_sandboxed_frame(shown.stdout) as cell:
+        check_timeline(cell.frame_locator("iframe"), "gemm<é, 世界")
