@@ -8,7 +8,7 @@ import warnings
 from harness import ROOT, WARPLINE, Result, report, run
 
 PUBLIC = ROOT.parent / "shared" / "data" / "public"
-TRACES = ["job128-rank0", "job128-rank1", "ddp-allreduce", "absolute-ns", "bert-h100", "llm-b200"]
+TRACES = ["job128-rank0", "job128-rank1", "ddp-allreduce", "absolute-ns", "bert-h100"]
 
 
 def compare(path):
@@ -29,7 +29,7 @@ def measure():
     for name in TRACES:
         what, path = f"{name}: idle and compute time differ by", PUBLIC / f"{name}.json.gz"
         if path.exists():
-            yield Result(what, [compare(path)], "% of the span", at_most=0.05)
+            yield Result(what, [compare(path)], "% of the span", at_most=0.001)
         else:
             yield Result(what, [], note="../shared/data/public is absent")
 

@@ -14,7 +14,11 @@ static int compare_starts(const void *left, const void *right)
 
 void intervals_settle(interval_set *set)
 {
-    SORT(set, compare_starts);
+    size_t sorted = 1;
+    while (sorted < set->count && set->items[sorted - 1].start <= set->items[sorted].start)
+        sorted++;
+    if (sorted < set->count)
+        SORT(set, compare_starts);
     size_t kept = 0;
     for (size_t i = 0; i < set->count; i++) {
         struct interval *last = kept ? &set->items[kept - 1] : NULL;

@@ -1,7 +1,7 @@
 #include "analyze/timeline.h"
 
+#include "analyze/call_index.h"
 #include "analyze/columns.h"
-#include "base/map.h"
 #include "base/parallel.h"
 
 #include <assert.h>
@@ -104,18 +104,15 @@ static struct error *join_launches(struct timeline *timeline)
         (const struct item **)calloc(timeline->work.count + 1, sizeof *timeline->call_of);
     if (!timeline->call_of)
         return &error_no_memory;
-    CLEANUP(map_deinit) struct map by_correlation = {0};
-    // Backwards, so that a runtime call wins over a driver call in it that shares its id.
-    for (size_t i = timeline->calls.count; timeline->work.count > 0 && i-- > 0;)
-        TRY(map_put(&by_correlation,
-                    (uint64_t)item_value(&timeline->calls.items[i], FIELD_CORRELATION), i));
+    CLEANUP(call_index_deinit) struct call_index index = {0};
+    if (timeline->work.count > 0)
+        TRY(call_index_build(&index, &timeline->calls));
     bool is_sorted = true;
     for (size_t i = 0; i < timeline->work.count; i++) {
-        uint64_t correlation = (uint64_t)item_value(&timeline->work.items[i], FIELD_CORRELATION);
-        const uint64_t *call = correlation ? map_find(&by_correlation, correlation) : NULL;
-        if (!call)
+        timeline->call_of[i] =
+            call_index_find(&index, item_value(&timeline->work.items[i], FIELD_CORRELATION));
+        if (!timeline->call_of[i])
             continue;
-        timeline->call_of[i] = &timeline->calls.items[*call];
         size_t count = timeline->launches.count;
         is_sorted &= count == 0 || timeline->launches.items[count - 1].call <= timeline->call_of[i];
         TRY(ARRAY_PUSH(&timeline->launches,

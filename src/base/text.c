@@ -20,6 +20,8 @@ void text_clear(struct text *text)
 
 static bool make_room(struct text *text, size_t more)
 {
+    if (more < text->capacity - text->length)
+        return !text->failed;
     struct error *err = array_reserve(&text->bytes, &text->capacity, text->length + more + 1, 1);
     text->failed |= err != NULL;
     error_destroy(err);

@@ -73,6 +73,10 @@ def upload(memory):
     return lambda loop, step: loop.run(3 * MS, "cudaMemcpyAsync", bytes=10**7, **copy)
 
 
+def hidden_upload(loop, step):
+    loop.add("memcpy", start=loop.cpu + MS, duration=3 * MS, copy_kind=TO_DEVICE, stream=2)
+
+
 def allocates(loop, step):
     loop.spend(loop.call, "cudaMalloc", 2 * MS)
 
@@ -90,7 +94,7 @@ def compiles(loop, step):
         loop.spend(loop.call, "cuModuleLoadData", 80 * MS)
 
 
-@pytest.mark.parametrize("harmless", [nothing, upload(PINNED), hidden_all_reduce])
+@pytest.mark.parametrize("harmless", [nothing, hidden_upload, hidden_all_reduce])
 def test_a_healthy_loop_gets_no_finding(harmless):
     assert findings(harmless) == []
     assert warpline("analyze", "t.wpl").stdout.startswith("No findings")
@@ -104,6 +108,7 @@ def test_a_healthy_loop_gets_no_finding(harmless):
         (reads_results, "synchronization", 10, "calls of cudaStreamSynchronize"),
         (item_calls, "synchronization", 10, "calls of cudaMemcpyAsync"),
         (upload(PAGEABLE), "pageable_copy", 15, "5 copies of 50.0 MB"),
+        (upload(PINNED), "exposed_copy", 15, "ran for 15.0 ms"),
         (allocates, "allocation_in_loop", 8, "4 gaps"),
         (all_reduce, "exposed_communication", 15, "Collectives ran for 15.0 ms"),
         (compiles, "warm_up", 80, "compiling"),

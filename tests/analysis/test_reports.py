@@ -44,7 +44,8 @@ def trace(request):
     made = Trace()
     for process, pid in enumerate(PIDS):
         made.add("process", pid=pid)
-        made.correlations = iter(range(1, 10**6))  # Ids repeat across processes.
+        # Ids repeat across processes, and lie close together or far apart.
+        made.correlations = iter(range(1, 10**12, 1000**request.param))
         for thread in 1, 2:
             time = 0
             for _ in range(2):

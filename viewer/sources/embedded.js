@@ -16,6 +16,13 @@ function countBelow(values, limit) {
   return low;
 }
 
+/** Dividing lengths by this, and taking the largest, draws one in proportion to its length.
+ * @param {number} at */
+function lot(at) {
+  const hash = Math.imul(at + 1, 0x9e3779b1);
+  return -Math.log(((Math.imul(hash ^ (hash >>> 15), 0x85ebca6b) >>> 0) + 0.5) / 2 ** 32);
+}
+
 /** @param {Place} place @param {number} time @param {number} row */
 function sideOf(place, time, row) {
   return Math.sign(place.start - time || place.row - row);
@@ -57,7 +64,7 @@ export class EmbeddedSource {
       let [events, busy, weight, chosen] = [0, 0, -Infinity, 0];
       do {
         const spent = count[at] > 1 ? extra[at] : end[at] - start[at];
-        const own = isCounter ? Number(this.shapes[shape[at]][1].value) : spent;
+        const own = isCounter ? Number(this.shapes[shape[at]][1].value) : spent / lot(at);
         if (own > weight) [weight, chosen] = [own, shape[at]];
         events += count[at];
         busy += spent;

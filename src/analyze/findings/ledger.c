@@ -122,6 +122,15 @@ static bool is_communication(const struct item *work)
     return work->role == ROLE_COMMUNICATION;
 }
 
+// A copy within the GPU is work like any kernel's.
+static bool is_other_transfer(const struct item *work)
+{
+    int64_t kind = item_value(work, FIELD_COPY_KIND);
+    return (kind == COPY_HOST_TO_DEVICE || kind == COPY_DEVICE_TO_HOST ||
+            kind == COPY_PEER_TO_PEER) &&
+           !is_pageable_copy(work);
+}
+
 // Charges the time in which work that passes `test` ran and nothing in `hidden` did, then adds it
 // to `hidden`.
 static struct error *charge_exposed(struct ledger *ledger, enum rule rule,
@@ -161,5 +170,7 @@ struct error *ledger_examine(struct ledger *ledger)
     intervals_settle(&compute);
     TRY(charge_exposed(ledger, RULE_EXPOSED_COMMUNICATION, is_communication, &compute,
                        &ledger->communication_time));
-    return charge_exposed(ledger, RULE_PAGEABLE_COPY, is_pageable_copy, &compute, &(int64_t){0});
+    TRY(charge_exposed(ledger, RULE_PAGEABLE_COPY, is_pageable_copy, &compute, &(int64_t){0}));
+    return charge_exposed(ledger, RULE_EXPOSED_COPY, is_other_transfer, &compute,
+                          &ledger->transfer_time);
 }

@@ -29,10 +29,11 @@ struct ledger {
     int64_t pageable_copies;
     int64_t pageable_bytes;
     int64_t communication_time;
+    int64_t transfer_time;
 };
 
 void ledger_deinit(struct ledger *ledger);
 MUST_CHECK struct error *ledger_charge(struct ledger *ledger, enum rule rule, name_id subject,
                                        int64_t cost, int64_t start, int64_t end);
-// Charges the idle time, pageable copies and communication of the steady part.
+// Charges the idle time, copies and communication of the steady part.
 MUST_CHECK struct error *ledger_examine(struct ledger *ledger);

@@ -35,6 +35,9 @@ const struct rule_description rules[RULE_COUNT] = {
     [RULE_WARM_UP] = {"warm_up", "Compiling and warming up take time",
                       "Keep compilation caches between runs and keep shapes steady. To see the "
                       "steady state alone, start recording later (--delay, --capture-range)."},
+    [RULE_EXPOSED_COPY] = {"exposed_copy", "Copies are not hidden by compute",
+                           "Keep data on the GPU between uses, or move less of it. Copy the next "
+                           "batch on a stream of its own while kernels work on this one."},
 };
 
 bool is_significant(int64_t cost, int64_t examined)

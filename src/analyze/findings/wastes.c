@@ -45,7 +45,7 @@ static void describe(const struct ledger *ledger, const struct account *account,
     case RULE_PAGEABLE_COPY:
         text_format(out,
                     "%" PRId64 " cop%s of %.1f MB in all used pageable host memory, and kept the "
-                               "GPU from computing for %s.",
+                    "GPU from computing for %s.",
                     ledger->pageable_copies, ledger->pageable_copies == 1 ? "y" : "ies",
                     (double)ledger->pageable_bytes / 1e6, cost.text);
         break;
@@ -58,6 +58,10 @@ static void describe(const struct ledger *ledger, const struct account *account,
     case RULE_EXPOSED_COMMUNICATION:
         text_format(out, "Collectives ran for %s, and for %s of that no other kernel did.",
                     in_words((double)ledger->communication_time).text, cost.text);
+        break;
+    case RULE_EXPOSED_COPY:
+        text_format(out, "Copies to and from the GPU ran for %s, and for %s of that no kernel did.",
+                    in_words((double)ledger->transfer_time).text, cost.text);
         break;
     default:
         text_format(out,
@@ -79,7 +83,9 @@ static bool steps_hold_most_work(const struct timeline *timeline, const struct s
     for (size_t i = 0; i < timeline->work.count; i++)
         if (timeline->work.items[i].role != ROLE_COMMUNICATION)
             coverage_add(&all, timeline->work.items[i].start, timeline->work.items[i].end);
-    return operations > 0 && (busy * 2 > all.length || (steps->items[0].label && (size_t)operations * 2 > timeline->work.count));
+    return operations > 0 &&
+           (busy * 2 > all.length ||
+            (steps->items[0].label && (size_t)operations * 2 > timeline->work.count));
 }
 
 // Takes the steps after warm-up, if the steps hold most of the work; else all of the GPU's time.

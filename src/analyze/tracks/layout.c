@@ -63,18 +63,14 @@ static struct error *place_slices(struct track *track)
 
 static struct error *make_blocks(const struct tracks *tracks, struct row *row)
 {
-    for (size_t end = SLICES_IN_BLOCK; end <= row->slices.count; end += SLICES_IN_BLOCK) {
-        const struct slice *first = row->slices.items + end - SLICES_IN_BLOCK;
-        struct block block = {first[SLICES_IN_BLOCK - 1].end};
-        for (const struct slice *slice = first; slice < first + SLICES_IN_BLOCK; slice++) {
-            double weight = slice_weight(tracks, row->track, slice);
-            block.busy += slice->end - slice->start;
-            if (slice == first || weight > block.weight) {
-                block.weight = weight;
-                block.shape = slice->shape;
-            }
+    for (int level = 0; level < BLOCK_LEVELS; level++) {
+        size_t part = (size_t)1 << level * BLOCK_BITS, whole = part << BLOCK_BITS;
+        for (size_t first = 0; first + whole <= row->slices.count; first += whole) {
+            struct block block = block_at(tracks, row, level, first);
+            for (size_t at = first + part; at < first + whole; at += part)
+                block_extend(&block, block_at(tracks, row, level, at));
+            TRY(ARRAY_PUSH(&row->blocks[level], block));
         }
-        TRY(ARRAY_PUSH(&row->blocks, block));
     }
     return NULL;
 }

@@ -1,7 +1,5 @@
 #include "analyze/tracks/queries.h"
 
-#include <math.h>
-
 struct walk walk_window(const struct tracks *tracks, size_t row, int64_t start, int64_t end,
                         int64_t resolution)
 {
@@ -11,45 +9,39 @@ struct walk walk_window(const struct tracks *tracks, size_t row, int64_t start, 
     return (struct walk){tracks, tracks->rows.items[row], first, stop, resolution};
 }
 
-static void absorb(struct piece *piece, double *weight, struct block more, int64_t count)
+// Takes the largest block of at least level `lowest` that begins here and lies within the
+// resolution, counted from the start of `so_far` if there is one. Returns its level, or -1.
+static int take_block(struct walk *walk, const struct block *so_far, int lowest, struct block *out)
 {
-    piece->slice.end = more.end;
-    piece->count += count;
-    piece->busy += more.busy;
-    if (more.weight > *weight) {
-        *weight = more.weight;
-        piece->slice.shape = more.shape;
+    int aligned = __builtin_ctzll(walk->at | (size_t)1 << BLOCK_LEVELS * BLOCK_BITS) / BLOCK_BITS;
+    for (int level = aligned; level >= lowest; level--) {
+        size_t size = (size_t)1 << level * BLOCK_BITS;
+        if (walk->at + size > walk->stop)
+            continue;
+        *out = block_at(walk->tracks, walk->row, level, walk->at);
+        if (out->end - (so_far ? so_far : out)->start < walk->resolution ||
+            (!so_far && level == 0)) {
+            walk->at += size;
+            return level;
+        }
     }
+    return -1;
 }
 
 bool walk_next(struct walk *walk, struct piece *out)
 {
-    if (walk->at >= walk->stop)
+    size_t first = walk->at;
+    struct block all, next;
+    int level = take_block(walk, NULL, 0, &all);
+    if (level < 0)
         return false;
-    const struct slice *slices = walk->row->slices.items;
-    const struct block *blocks = walk->row->blocks.items;
-    *out = (struct piece){slices[walk->at]};
-    int64_t limit = out->slice.start + walk->resolution;
-    double weight = -INFINITY;
-    // A piece that has taken whole blocks ends with one, so that the next can begin with one.
-    for (bool takes_blocks = false; walk->at < walk->stop;) {
-        const struct slice *slice = &slices[walk->at];
-        if (walk->at % SLICES_IN_BLOCK == 0 && walk->at + SLICES_IN_BLOCK <= walk->stop &&
-            blocks[walk->at / SLICES_IN_BLOCK].end < limit) {
-            absorb(out, &weight, blocks[walk->at / SLICES_IN_BLOCK], SLICES_IN_BLOCK);
-            walk->at += SLICES_IN_BLOCK;
-            takes_blocks = true;
-        } else if (out->count == 0 || (!takes_blocks && slice->end < limit)) {
-            absorb(out, &weight,
-                   (struct block){slice->end, slice->end - slice->start,
-                                  slice_weight(walk->tracks, walk->row->track, slice),
-                                  slice->shape},
-                   1);
-            walk->at++;
-        } else {
-            break;
-        }
-    }
+    // A piece never goes on with a smaller block, so that the next can begin with a large one. That
+    // bounds the work for a piece, however many slices it has.
+    while ((level = take_block(walk, &all, level, &next)) >= 0)
+        block_extend(&all, next);
+    size_t count = walk->at - first;
+    uint32_t correlation = count == 1 ? walk->row->slices.items[first].correlation : 0;
+    *out = (struct piece){{all.start, all.end, all.shape, correlation}, (int64_t)count, all.busy};
     return true;
 }
 

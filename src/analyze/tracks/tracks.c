@@ -29,7 +29,8 @@ void tracks_deinit(struct tracks *tracks)
         struct track *track = &tracks->list.items[i];
         for (size_t row = 0; row < track->rows.count; row++) {
             free(track->rows.items[row].slices.items);
-            free(track->rows.items[row].blocks.items);
+            for (size_t level = 0; level < BLOCK_LEVELS; level++)
+                free(track->rows.items[row].blocks[level].items);
         }
         free(track->rows.items);
         free(track->unplaced.items);

@@ -5,6 +5,8 @@
 #include "analyze/labeller.h"
 #include "analyze/order.h"
 
+#include <math.h>
+
 struct slice {
     int64_t start;
     int64_t end;
@@ -27,12 +29,14 @@ struct track_label {
 };
 
 enum {
-    SLICES_IN_BLOCK = 128,
+    BLOCK_BITS = 4, // A block holds 16 slices, or 16 blocks of the level below.
+    BLOCK_LEVELS = 4,
     MAX_ROWS_IN_TRACK = 48,
 };
 
 // Stands for its slices wherever they are too small to see.
 struct block {
+    int64_t start;
     int64_t end;
     int64_t busy;
     double weight;
@@ -67,7 +71,7 @@ struct track {
 struct row {
     const struct track *track;
     slice_list slices;
-    ARRAY(struct block) blocks;
+    ARRAY(struct block) blocks[BLOCK_LEVELS];
 };
 
 struct tracks {
@@ -101,10 +105,37 @@ static inline bool track_is_counter(const struct track *track)
     return track->type == TRACK_COUNTER || track->type == TRACK_GPU_COUNTER;
 }
 
-// Which of several slices too small to see stands for them: the longest, or the highest sample.
+// Of several slices too small to see, the one with the most weight stands for them: the highest
+// sample, or one drawn by lot in proportion to its length, so that colours show in their true
+// shares.
 static inline double slice_weight(const struct tracks *tracks, const struct track *track,
                                   const struct slice *slice)
 {
-    return track_is_counter(track) ? shape_value(tracks, slice->shape)
-                                   : (double)(slice->end - slice->start);
+    if (track_is_counter(track))
+        return shape_value(tracks, slice->shape);
+    uint64_t hash = (uint64_t)slice->start * 0x9e3779b97f4a7c15U;
+    hash = (hash ^ hash >> 32) * 0xbf58476d1ce4e5b9U;
+    float lot = (float)((hash >> 41) + 1) / (0x1p23F + 1);
+    return (float)(slice->end - slice->start) / -logf(lot);
+}
+
+// The block at `level` whose first slice is number `at`. Level 0 is that slice alone.
+static inline struct block block_at(const struct tracks *tracks, const struct row *row, int level,
+                                    size_t at)
+{
+    if (level > 0)
+        return row->blocks[level - 1].items[at >> level * BLOCK_BITS];
+    const struct slice *slice = &row->slices.items[at];
+    return (struct block){slice->start, slice->end, slice->end - slice->start,
+                          slice_weight(tracks, row->track, slice), slice->shape};
+}
+
+static inline void block_extend(struct block *block, struct block next)
+{
+    block->end = next.end;
+    block->busy += next.busy;
+    if (next.weight > block->weight) {
+        block->weight = next.weight;
+        block->shape = next.shape;
+    }
 }
