@@ -1,6 +1,9 @@
 import os
 
 import pytest
+from jobs import job, spawn
+
+__all__ = ["job", "spawn"]
 
 
 @pytest.fixture(autouse=True)
@@ -10,6 +13,7 @@ def private_folders(tmp_path, tmp_path_factory, monkeypatch):
         if name.startswith("WARPLINE_") and not name.startswith("WARPLINE_TEST_"):
             monkeypatch.delenv(name)
     monkeypatch.setenv("WARPLINE_DIR", str(tmp_path_factory.mktemp("sessions")))
+    monkeypatch.setenv("WARPLINE_NSYS", "/no/nsys")  # No test may find a real one.
     monkeypatch.chdir(tmp_path)
 
 

@@ -5,7 +5,7 @@ endif()
 set_directory_properties(PROPERTIES COMPILE_OPTIONS "" LINK_OPTIONS "")
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
-add_library(warpline-agent MODULE ${sources})
+add_library(warpline-agent MODULE ${sources} ../nvidia/cupti_search.c)
 warpline_source_options(warpline-agent)
 set_target_properties(warpline-agent PROPERTIES
   C_VISIBILITY_PRESET hidden LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/lib")

@@ -8,6 +8,7 @@ struct command {
     const char *about;
     const struct flag *flags[8]; // Tables, so that commands can share some. The last is NULL.
     bool runs_job;               // Its operands are another program's command line.
+    bool is_internal;            // The overview leaves it out.
     int (*run)(const struct arguments *arguments); // Returns the exit status.
     void (*print_more_help)(void);                 // May be NULL.
 };
@@ -15,3 +16,4 @@ struct command {
 // Each list ends in NULL.
 extern const struct command *const recording_commands[];
 extern const struct command *const reading_commands[];
+extern const struct command *const doctor_commands[];

@@ -86,7 +86,9 @@ struct error *arguments_parse(struct arguments *arguments, const struct flag *co
         } else {
             struct given_flag given;
             TRY(find_flag(tables, word, &given));
+            given.words = words - 1;
             TRY(error_wrap(take_value(&given, &words), "--%s", given.flag->name));
+            given.word_count = (size_t)(words - given.words);
             TRY(ARRAY_PUSH(&arguments->flags, given));
         }
     }

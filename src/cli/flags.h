@@ -25,6 +25,8 @@ struct flag {
 struct given_flag {
     const struct flag *flag;
     const char *value;
+    char **words; // As typed: one word, or two.
+    size_t word_count;
 };
 
 struct arguments {

@@ -14,7 +14,8 @@ void print_overview(const struct command_group *groups)
     for (; groups->title; groups++) {
         printf("\n%s:\n", groups->title);
         for (const struct command *const *command = groups->commands; *command; command++)
-            printf("  %-10s %s\n", (*command)->name, (*command)->about);
+            if (!(*command)->is_internal)
+                printf("  %-10s %s\n", (*command)->name, (*command)->about);
     }
     puts("\n'warpline COMMAND --help' lists a command's flags.");
 }

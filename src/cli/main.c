@@ -1,6 +1,7 @@
 #include "base/spelling.h"
 #include "cli/help.h"
 #include "cli/message.h"
+#include "cli/recording/nsys/shim.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -10,6 +11,7 @@
 static const struct command_group groups[] = {
     {"Recording", recording_commands},
     {"Reading", reading_commands},
+    {"Diagnosis", doctor_commands},
     {0},
 };
 
@@ -34,8 +36,12 @@ static int run_command(const char *name, char **words)
     struct error *err = find_command(name, &command);
     if (err)
         return say_error(err);
+    CLEANUP(free_pointer) shim_words shimmed = {0};
+    err = is_called_as_nsys() ? add_nsys_defaults(name, words, &shimmed) : NULL;
     CLEANUP(arguments_deinit) struct arguments arguments = {0};
-    err = arguments_parse(&arguments, command->flags, command->runs_job, words);
+    if (!err)
+        err = arguments_parse(&arguments, command->flags, command->runs_job,
+                              shimmed.count ? shimmed.items : words);
     if (err)
         return say_error(error_wrap(err, "%s", name));
     if (arguments.wants_help) {

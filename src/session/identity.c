@@ -25,6 +25,7 @@ static void read_line(const char *path, char *line, size_t size)
 
 struct process_status {
     uint64_t start_time; // 0 if /proc does not say.
+    int64_t busy_ticks;
     bool has_ended;
 };
 
@@ -32,6 +33,8 @@ static struct process_status read_status(int pid)
 {
     enum {
         STATE_FIELD = 3,
+        USER_TIME_FIELD = 14,
+        SYSTEM_TIME_FIELD = 15,
         THREADS_FIELD = 20,
         START_FIELD = 22
     };
@@ -44,6 +47,8 @@ static struct process_status read_status(int pid)
     for (int field = STATE_FIELD; space && (space = strchr(space + 1, ' ')); field++) {
         if (field == STATE_FIELD)
             status.has_ended = space[1] == 'Z' || space[1] == 'X';
+        else if (field == USER_TIME_FIELD || field == SYSTEM_TIME_FIELD)
+            status.busy_ticks += strtoll(space, NULL, 10);
         else if (field == THREADS_FIELD) // A process may outlive its first thread.
             status.has_ended &= strtol(space, NULL, 10) <= 1;
         else if (field == START_FIELD)
@@ -91,6 +96,11 @@ bool identity_wait(struct process_identity identity, struct deadline deadline)
             break;
     }
     return true;
+}
+
+int64_t process_busy_ns(int pid)
+{
+    return read_status(pid).busy_ticks * (SECONDS / sysconf(_SC_CLK_TCK));
 }
 
 void process_name(int pid, char *name, size_t size)

@@ -10,7 +10,7 @@
 #include <stdlib.h>
 
 struct search {
-    const struct session *session;
+    const struct session *session; // NULL if the variable alone decides.
     member_list *members;
     struct text variable; // As in an environment, with its NUL.
     struct text content;
@@ -34,8 +34,17 @@ static bool maps_a_process_page(struct search *search, int pid)
     return false;
 }
 
+static bool has_variable(struct search *search, int pid)
+{
+    struct str environment = read_of_process(search, pid, "environ");
+    return memmem(environment.bytes, environment.length, search->variable.bytes,
+                  search->variable.length);
+}
+
 static bool is_member(struct search *search, struct process_identity process)
 {
+    if (!search->session)
+        return has_variable(search, process.pid);
     const struct ledger *ledger = search->session->ledger;
     if (process.start_time < ledger->first_start_time)
         return false;
@@ -43,10 +52,8 @@ static bool is_member(struct search *search, struct process_identity process)
         if (memcmp(&ledger->jobs[i].job, &process, sizeof process) == 0)
             return true;
     // A process that renames itself overwrites its environment.
-    struct str environment = read_of_process(search, process.pid, "environ");
-    return memmem(environment.bytes, environment.length, search->variable.bytes,
-                  search->variable.length) ||
-           (environment.length && maps_a_process_page(search, process.pid));
+    return has_variable(search, process.pid) ||
+           (search->content.length && maps_a_process_page(search, process.pid));
 }
 
 static struct error *consider(void *context, const char *name)
@@ -61,16 +68,27 @@ static struct error *consider(void *context, const char *name)
     return ARRAY_PUSH(search->members, process);
 }
 
-void find_members(const struct session *session, member_list *members)
+static void search_processes(struct search search, const char *name, const char *value)
 {
-    struct search search = {session, members};
-    text_format(&search.variable, SESSION_PATH_VARIABLE "=%s", session->path.bytes);
+    text_format(&search.variable, "%s=%s", name, value);
     text_append_char(&search.variable, '\0');
     CLEANUP(close_descriptor) int processes = open("/proc", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    if (processes >= 0 && session->ledger->first_pid && !search.variable.failed)
+    if (processes >= 0 && !search.variable.failed)
         error_destroy(for_each_name(processes, consider, &search));
     text_deinit(&search.variable);
     text_deinit(&search.content);
+}
+
+void find_members(const struct session *session, member_list *members)
+{
+    if (session->ledger->first_pid)
+        search_processes((struct search){session, members}, SESSION_PATH_VARIABLE,
+                         session->path.bytes);
+}
+
+void find_processes_by_variable(const char *name, const char *value, member_list *members)
+{
+    search_processes((struct search){NULL, members}, name, value);
 }
 
 void describe_members(const member_list *members, struct text *text)

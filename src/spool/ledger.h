@@ -46,6 +46,16 @@ struct capture_plan {
     char output[LEDGER_PATH_SIZE]; // An absolute pattern: see session/output_name.h.
 };
 
+// What a session that drives nsys remembers.
+struct nsys_ledger {
+    bool is_in_use;
+    bool is_recording;
+    int64_t began_wall_ns;
+    int64_t old_report_ns; // When the report that is to be overwritten last changed.
+    char program[LEDGER_PATH_SIZE];
+    char output[LEDGER_PATH_SIZE]; // As nsys was given it, without an extension.
+};
+
 struct ledger {
     uint32_t id;
     uint32_t phase;
@@ -71,6 +81,8 @@ struct ledger {
     bool packing_failed;        // The next one waits for `stop` or `recover` to name another place.
     bool output_unclaimed;      // No `stop` has told of the last output.
     char last_output[LEDGER_PATH_SIZE];
+    bool leaves_no_receipt;
+    struct nsys_ledger nsys;
 };
 
 struct control_file {

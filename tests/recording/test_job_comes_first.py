@@ -7,7 +7,7 @@ import signal
 from pathlib import Path
 
 import pytest
-from jobs import JOB, TRACE, in_namespace, is_running, litter, profile, ranges, traces
+from jobs import JOB, OWN_PIDS, TRACE, in_namespace, is_running, litter, profile, ranges, traces
 from support import BUILD, WARPLINE, info, run, wait_until, warpline
 
 WORK = "say=begun count=300000 ranges=work say=done exit=7"
@@ -176,7 +176,7 @@ def test_recover_after_the_whole_container_was_killed():
         f"{WARPLINE} profile -o out {JOB} count=777 ranges=done say=ready sleep=60000 >log &\n"
         "until grep -qs ready log; do sleep 0.01; done"
     )
-    in_namespace(script, "--pid", "--fork", "--mount-proc")
+    in_namespace(script, *OWN_PIDS)
     (name,) = litter()
     assert traces() == []
     assert "Abandoned" in warpline("sessions", "list").stdout

@@ -9,7 +9,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from jobs import JOB, in_namespace, is_running, litter, processes_of_this_test, ranges
+from jobs import JOB, OWN_PIDS, in_namespace, is_running, litter, processes_of_this_test, ranges
 from support import DEADLINE, WARPLINE, run, wait_until, warpline
 
 BOTH = pytest.mark.parametrize("command", ["profile", "launch"])
@@ -49,7 +49,7 @@ def test_a_launched_job_has_no_child_that_it_did_not_make():
     assert warpline("launch", sys.executable, "-c", script).stdout == "none\n"
     Path("wait.py").write_text(script)
     as_pid_1 = f"exec {WARPLINE} launch {sys.executable} wait.py"
-    assert in_namespace(as_pid_1, "--pid", "--fork", "--mount-proc").stdout == "none\n"
+    assert in_namespace(as_pid_1, *OWN_PIDS).stdout == "none\n"
 
 
 @BOTH
@@ -84,7 +84,7 @@ def test_a_signal_reaches_the_job_once(send, spawn):
 
 def test_as_pid_1():
     script = f"exec {WARPLINE} profile -o out sh -c '(sleep 0.01 &); {JOB} ranges=a; kill $$'"
-    in_namespace(script, "--pid", "--fork", "--mount-proc", status=128 + signal.SIGTERM)
+    in_namespace(script, *OWN_PIDS, status=128 + signal.SIGTERM)
     assert ranges() == {":a": 1}
 
 

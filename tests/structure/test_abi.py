@@ -104,7 +104,7 @@ NUMBERS = {
     "NVTX_REGISTER_STRING_A=RegisterStringA NVTX_REGISTER_STRING_W=RegisterStringW "
     "NVTX_CREATE_DOMAIN_A=CreateA NVTX_CREATE_DOMAIN_W=CreateW",
 }
-OURS = ["agent/cuda/abi.h", "agent/nvtx/abi.h"]
+OURS = ["nvidia/cupti_abi.h", "nvidia/nvtx_abi.h"]
 
 
 def pairs(text):

@@ -1,6 +1,6 @@
 // The buffers that CUPTI fills with activity records. Any thread may call.
 #pragma once
-#include "agent/cuda/abi.h"
+#include "nvidia/cupti_abi.h"
 
 #include <stdbool.h>
 

@@ -1,7 +1,7 @@
 // CUDA API calls, timed by the agent in CUPTI's callbacks. Only calls that launch, copy, allocate
 // or wait are chosen: the rest are nine in ten, and tracing them would double the overhead.
 #pragma once
-#include "agent/cuda/abi.h"
+#include "nvidia/cupti_abi.h"
 
 #include <stdbool.h>
 

@@ -1,7 +1,7 @@
 #include "agent/cuda/library.h"
 
-#include "agent/cuda/search.h"
 #include "agent/session.h"
+#include "nvidia/cupti_search.h"
 
 #include <dlfcn.h>
 #include <stdio.h>
@@ -58,7 +58,10 @@ bool cupti_load(struct process_page *page, uint32_t generation)
     if (loaded)
         return true;
     find_driver_version(page->driver_version, sizeof page->driver_version);
-    void *library = open_cupti(page->driver_version, generation);
+    char failure[320];
+    void *library = open_cupti(page->driver_version, failure, sizeof failure);
+    if (!library)
+        session_report(generation, "CUDA was not recorded: %s", failure);
     if (!library || !resolve_functions(library, generation) ||
         !cupti_succeeded(cupti.get_version(&page->cupti_version), "cuptiGetVersion", generation))
         return false;

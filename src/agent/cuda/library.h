@@ -1,6 +1,6 @@
 // Finds and loads CUPTI, and explains its errors. The caller holds the lock of tracing.c.
 #pragma once
-#include "agent/cuda/abi.h"
+#include "nvidia/cupti_abi.h"
 #include "spool/process_page.h"
 
 extern struct cupti_functions cupti; // Filled once cupti_load() has succeeded.

@@ -1,6 +1,6 @@
 // Records NVTX ranges and marks into the capture `generation`.
 #pragma once
-#include "agent/nvtx/abi.h"
+#include "nvidia/nvtx_abi.h"
 #include "spool/chunk.h"
 
 // What a range or mark is called, whichever of NVTX's forms said it.

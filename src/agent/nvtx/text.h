@@ -1,6 +1,6 @@
 // The job's NVTX texts: wide strings, and the handles of registered strings and domains.
 #pragma once
-#include "agent/nvtx/abi.h"
+#include "nvidia/nvtx_abi.h"
 
 // A handle is a name reference in its low half. It also says whether --nvtx-capture names the text.
 #define HANDLE_IS_TRIGGER_RANGE ((nvtx_handle)1 << 32)

@@ -3,6 +3,7 @@
 #include "cli/recording/ending.h"
 #include "cli/recording/flag_tables.h"
 #include "cli/recording/joining.h"
+#include "cli/recording/nsys/engine.h"
 #include "session/capture.h"
 #include "session/pack.h"
 
@@ -12,6 +13,8 @@ static struct error *cancel(const struct arguments *arguments)
     CLEANUP(session_close) struct session session = {0};
     TRY(open_named_session(arguments, &options, &session));
     LOCK_SESSION(&session);
+    if (session.ledger->nsys.is_in_use)
+        return nsys_discard("cancel", &options, &session);
     bool was_planned = capture_is_planned(&session);
     capture_end(&session);
     if (!was_planned && !capture_to_pack(&session))
@@ -27,7 +30,7 @@ static int run_cancel(const struct arguments *arguments)
     return say_error(cancel(arguments));
 }
 
-static const struct flag cancel_flags[] = {SESSION_FLAG, {0}};
+static const struct flag cancel_flags[] = {SESSION_FLAG, NSYS_TIMEOUT_FLAG, {0}};
 
 const struct command cancel_command = {
     .name = "cancel",

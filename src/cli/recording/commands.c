@@ -11,5 +11,7 @@ const struct command *const recording_commands[] = {
     &status_command,
     &recover_command,
     &adopt_command,
+    &shim_command,
+    &trampoline_command,
     NULL,
 };

@@ -11,3 +11,5 @@ extern const struct command shutdown_command;
 extern const struct command sessions_command;
 extern const struct command status_command;
 extern const struct command recover_command;
+extern const struct command shim_command;
+extern const struct command trampoline_command;

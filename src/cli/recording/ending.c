@@ -1,5 +1,6 @@
 #include "cli/recording/ending.h"
 
+#include "cli/recording/nsys/engine.h"
 #include "cli/recording/outcome.h"
 #include "session/conductor.h"
 #include "session/pack.h"
@@ -7,6 +8,8 @@
 struct error *deliver_captures(const struct options *options, struct session *session)
 {
     struct ledger *ledger = session->ledger;
+    if (ledger->nsys.is_in_use)
+        return nsys_stop(options, session);
     size_t delivered = outcome_count();
     TRY(options_apply_to_plan(options, &ledger->plan));
     TRY(conclude_captures(session));

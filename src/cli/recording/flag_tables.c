@@ -40,6 +40,9 @@ const struct flag output_flags[] = {
      FLAG_WARPLINE_ONLY},
     {"timeout", 0, VALUE_REQUIRED, "SECONDS", "How long to wait for a CUDA process (default 10)",
      FLAG_WARPLINE_ONLY},
+    {"engine", 0, VALUE_REQUIRED, "native|nsys", "Record by itself (default), or drive your nsys",
+     FLAG_WARPLINE_ONLY},
+    NSYS_TIMEOUT_FLAG,
     {0},
 };
 

@@ -31,3 +31,8 @@ extern const struct flag other_nsys_flags[];
         "kill", 0, VALUE_REQUIRED, "SIGNAL",                                              \
             "Send this to the job at the end: none (default), sigterm, sigkill, a number" \
     }
+#define NSYS_TIMEOUT_FLAG                                                                          \
+    {                                                                                              \
+        "nsys-timeout", 0, VALUE_REQUIRED, "SECONDS",                                              \
+            "How long nsys may take to start the job, or be idle (default 15)", FLAG_WARPLINE_ONLY \
+    }

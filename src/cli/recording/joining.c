@@ -25,6 +25,8 @@ struct error *open_named_session(const struct arguments *arguments, struct optio
     TRY(options_parse(options, arguments));
     TRY(find_session(options_session_name(options), session));
     set_manner(options, session);
+    if (!session->ledger->nsys.is_in_use)
+        options_warn_of_ignored(options);
     return NULL;
 }
 
@@ -38,8 +40,6 @@ struct error *prepare_job(const struct arguments *arguments, struct options *opt
         !arguments_value(arguments, "nvtx-capture"))
         return error_usage("--capture-range=nvtx needs --nvtx-capture=NAME");
     TRY(options_parse(options, arguments));
-    if (options->ignored_something)
-        outcome_note_incomplete();
     return options_apply_to_job(options, job);
 }
 
@@ -60,7 +60,8 @@ static bool open_waiting_session(const char *name, struct session *session)
         bool is_meant = name ? strcmp(listed->name, name) == 0
                              : str_starts_with(str_from(listed->name), "session-");
         // One that another `launch` has only just made is not waiting.
-        bool was_started = control_state(listed->control).generation || capture_is_planned(listed);
+        bool was_started = control_state(listed->control).generation ||
+                           capture_is_planned(listed) || listed->ledger->nsys.is_recording;
         if (is_meant && was_started && awaits_job(listed)) {
             *session = *listed;
             *listed = (struct session){0};
@@ -93,6 +94,8 @@ struct error *open_session_for_job(const struct options *options, const char *pr
                                    struct session *session)
 {
     const char *name = options_session_name(options);
+    if (session->control)
+        return NULL;
     if (options->old_session.length)
         TRY(open_or_make(name, prefix, session));
     else if (strcmp(prefix, "profile") == 0 || !open_waiting_session(name, session))
@@ -104,20 +107,30 @@ struct error *open_session_for_job(const struct options *options, const char *pr
 struct error *join_session(const struct options *options, struct session *session, struct job *job,
                            struct str command_words, struct job_entry **entry)
 {
+    if (session->ledger->nsys.is_in_use)
+        return error_new("session %s drives nsys, so its jobs need --engine nsys", session->name);
+    options_warn_of_ignored(options);
     TRY(enlist_entry(session, command_words, entry));
     TRY(options_apply_to_session(options, session));
     TRY(options_apply_to_plan(options, &session->ledger->defaults));
     return enlist_environment(session, job);
 }
 
+struct error *make_plan(const struct options *options, const struct session *session,
+                        struct capture_plan *plan)
+{
+    *plan = session->ledger->defaults;
+    TRY(options_apply_to_plan(options, plan));
+    plan->repeats &= plan->trigger != TRIGGER_NONE;
+    if (options->delay_ns)
+        plan->start_at_ns = monotonic_ns() + options->delay_ns;
+    return plan_default_output(plan);
+}
+
 struct error *schedule_capture(const struct options *options, struct session *session)
 {
-    struct capture_plan plan = session->ledger->defaults;
-    TRY(options_apply_to_plan(options, &plan));
-    TRY(plan_default_output(&plan));
-    plan.repeats &= plan.trigger != TRIGGER_NONE;
-    if (options->delay_ns)
-        plan.start_at_ns = monotonic_ns() + options->delay_ns;
+    struct capture_plan plan;
+    TRY(make_plan(options, session, &plan));
     capture_schedule(session, &plan);
     return NULL;
 }

@@ -2,11 +2,10 @@
 #include "cli/recording/commands.h"
 #include "cli/recording/flag_tables.h"
 #include "cli/recording/joining.h"
+#include "cli/recording/nsys/engine.h"
 #include "cli/recording/outcome.h"
 #include "session/job/enlist.h"
 #include "session/job/keeper.h"
-
-#include <stdlib.h>
 
 static struct error *join(const struct options *options, struct session *session, struct job *job)
 {
@@ -35,11 +34,16 @@ static int run_launch(const struct arguments *arguments)
     struct error *err = prepare_job(arguments, &options, &job);
     if (err)
         return say_error(error_wrap(err, "launch"));
+    int status;
+    if (options.wants_nsys && run_job_under_nsys("launch", &options, &job, &session, &status))
+        return status;
     // Once this process is the job it can no longer fail, so --strict acts before.
     bool is_strict = arguments_enabled(arguments, "strict");
-    if (outcome_status(EXIT_SUCCESS, is_strict) != EXIT_SUCCESS)
-        return EXIT_FAILURE;
-    err = join(&options, &session, &job);
+    err = is_strict && options.ignored.length
+              ? error_new("the native engine lacks %.*s", (int)strcspn(options.ignored.bytes, "\n"),
+                          options.ignored.bytes)
+          : is_strict && options.wants_nsys ? error_new("nsys has failed")
+                                            : join(&options, &session, &job);
     if (err && is_strict) {
         if (session.control && !session.ledger->first_pid)
             session_remove(&session);

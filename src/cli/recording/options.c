@@ -5,8 +5,10 @@
 #include "cli/message.h"
 #include "cli/reading/after_recording.h"
 #include "cli/recording/flag_tables.h"
+#include "cli/recording/outcome.h"
 #include "cli/recording/values.h"
 #include "session/directory.h"
+#include "session/nsys/call.h"
 #include "session/output_name.h"
 
 #include <stdio.h>
@@ -19,15 +21,13 @@ struct choices {
     struct agent_settings settings;
     struct capture_plan plan;
     int64_t size_cap;
-    struct job *job;     // May be NULL.
-    struct text ignored; // Lines for the user.
+    struct job *job; // May be NULL.
     struct text unset_variables;
 };
 
 static void choices_deinit(struct choices *choices)
 {
     options_deinit(&choices->options);
-    text_deinit(&choices->ignored);
     text_deinit(&choices->unset_variables);
 }
 
@@ -37,7 +37,7 @@ static struct error *choose_domains(struct choices *choices, struct str value)
     TRY(parse_domains(value, &choices->settings.sources, &lacking));
     struct str list = text_str(&lacking);
     for (struct str name; str_next_item(&list, ',', &name);)
-        text_format(&choices->ignored, "the trace domain %.*s\n", STR_ARGS(name));
+        text_format(&choices->options.ignored, "the trace domain %.*s\n", STR_ARGS(name));
     return NULL;
 }
 
@@ -61,23 +61,19 @@ static struct error *choose_variables(struct choices *choices, struct str list)
     return name.length && choices->job ? job_set_variable(choices->job, name, value) : NULL;
 }
 
-static struct error *choose_graphs(struct choices *choices, struct str value)
+static struct error *choose_switch(struct str value, const char *off, const char *on, bool *is_on)
 {
-    static const char *const levels[] = {"node", "graph", NULL};
-    struct str level = value;
-    str_next_item(&value, ':', &level); // nsys takes a launch origin after a colon.
     int index;
-    TRY(parse_choice(level, levels, &index));
-    choices->settings.whole_graphs = index;
+    TRY(parse_choice(value, (const char *const[]){off, on, NULL}, &index));
+    *is_on = index;
     return NULL;
 }
 
-static struct error *choose_wait(struct choices *choices, struct str value)
+static struct error *choose_graphs(struct choices *choices, struct str value)
 {
-    int index;
-    TRY(parse_choice(value, (const char *const[]){"primary", "all", NULL}, &index));
-    choices->options.waits_for_all = index;
-    return NULL;
+    struct str level = value;
+    str_next_item(&value, ':', &level); // nsys takes a launch origin after a colon.
+    return choose_switch(level, "node", "graph", &choices->settings.whole_graphs);
 }
 
 static struct error *choose_size(struct choices *choices, struct str value)
@@ -96,7 +92,7 @@ static struct error *choose_trigger(struct choices *choices, struct str value)
     int index;
     TRY(parse_choice(value, triggers, &index));
     if (index > TRIGGER_NVTX)
-        text_append(&choices->ignored, STR("--capture-range=hotkey\n"));
+        text_append(&choices->options.ignored, STR("--capture-range=hotkey\n"));
     choices->plan.trigger = index > TRIGGER_NVTX ? TRIGGER_NONE : (uint32_t)index;
     return NULL;
 }
@@ -137,8 +133,11 @@ static struct error *choose_exports(struct choices *choices, struct str list)
         if (unknown)
             return error_usage("unknown type '%.*s'; `warpline help export` lists them",
                                STR_ARGS(item));
-        if (index)
-            text_format(&choices->ignored, "--export=%s\n", type);
+        if (!index)
+            continue;
+        struct text *foreign = &choices->options.foreign_exports;
+        text_format(foreign, "%s%s", foreign->length ? "," : "", type);
+        text_format(&choices->options.ignored, "--export=%s\n", type);
     }
     snprintf(choices->plan.exports, sizeof choices->plan.exports, "%s", text_chars(&kept));
     return NULL;
@@ -163,7 +162,7 @@ static struct error *choose_for_job(struct choices *choices, struct str name, st
     if (str_is(name, "cuda-graph-trace"))
         return choose_graphs(choices, value);
     if (str_is(name, "wait"))
-        return choose_wait(choices, value);
+        return choose_switch(value, "primary", "all", &choices->options.waits_for_all);
     if (str_is(name, "ranks"))
         return parse_ranks(value, &choices->settings);
     if (str_is(name, "max-size"))
@@ -209,6 +208,10 @@ static struct error *choose_for_output(struct choices *choices, struct str name,
         return parse_boolean(value, &plan->strict);
     if (str_is(name, "export"))
         return choose_exports(choices, value);
+    if (str_is(name, "engine"))
+        return choose_switch(value, "native", "nsys", &choices->options.wants_nsys);
+    if (str_is(name, "nsys-timeout"))
+        return parse_duration(value, &choices->options.nsys_patience_ns);
     if (str_is(name, "timeout"))
         return parse_duration(value, &choices->options.answer_ns);
     return NULL;
@@ -230,7 +233,7 @@ static struct error *choose(struct choices *choices, const struct arguments *arg
         struct str value = str_from(given->value);
         // The last of a repeated flag speaks for all.
         if (is_ignored(given) && given->value == arguments_value(arguments, name.bytes))
-            text_format(&choices->ignored, "--%s\n", name.bytes);
+            text_format(&choices->options.ignored, "--%s\n", name.bytes);
         struct error *err = choose_for_job(choices, name, value);
         err = err ? err : choose_for_capture(choices, name, value);
         err = err ? err : choose_for_output(choices, name, value);
@@ -242,17 +245,14 @@ static struct error *choose(struct choices *choices, const struct arguments *arg
 struct error *options_parse(struct options *options, const struct arguments *arguments)
 {
     CLEANUP(choices_deinit)
-    struct choices choices = {.options = {arguments, .answer_ns = DEFAULT_ANSWER_NS}};
+    struct choices choices = {.options = {arguments, .answer_ns = DEFAULT_ANSWER_NS,
+                                          .nsys_patience_ns = DEFAULT_NSYS_PATIENCE_NS}};
     TRY(choose(&choices, arguments));
     if (choices.options.new_session.length && choices.options.old_session.length)
         return error_usage("give --session or --session-new, not both");
-    struct str lines = text_str(&choices.ignored);
-    for (struct str line; str_next_item(&lines, '\n', &line);)
-        say("ignoring %.*s, which the native engine lacks", STR_ARGS(line));
     if (choices.unset_variables.length)
         say("not set, and so empty in the name: %s", choices.unset_variables.bytes);
     *options = choices.options;
-    options->ignored_something = choices.ignored.length;
     choices.options = (struct options){0};
     return NULL;
 }
@@ -261,6 +261,17 @@ void options_deinit(struct options *options)
 {
     text_deinit(&options->new_session);
     text_deinit(&options->old_session);
+    text_deinit(&options->ignored);
+    text_deinit(&options->foreign_exports);
+}
+
+void options_warn_of_ignored(const struct options *options)
+{
+    struct str lines = text_str(&options->ignored);
+    for (struct str line; str_next_item(&lines, '\n', &line);) {
+        say("ignoring %.*s, which the native engine lacks", STR_ARGS(line));
+        outcome_note_incomplete();
+    }
 }
 
 const char *options_session_name(const struct options *options)

@@ -11,12 +11,17 @@ struct options {
     int64_t delay_ns;
     int64_t answer_ns;
     bool waits_for_all;
-    bool ignored_something;
+    bool wants_nsys;
+    int64_t nsys_patience_ns;
+    struct text ignored;         // Lines: what the native engine lacks.
+    struct text foreign_exports; // A list: the types that only nsys writes.
 };
 
-// Finds all wrong usage, and then warns of what the native engine will ignore.
+// Finds all wrong usage.
 MUST_CHECK struct error *options_parse(struct options *options, const struct arguments *arguments);
 void options_deinit(struct options *options);
+// For the native engine: warns of each thing that it will ignore.
+void options_warn_of_ignored(const struct options *options);
 // NULL if neither --session nor --session-new was given.
 const char *options_session_name(const struct options *options);
 

@@ -27,24 +27,29 @@ static void tell(const char *path, const struct trace *trace)
         say("wrote %s, which is empty: no process used CUDA or NVTX during the capture", path);
 }
 
-static void remember(const struct session *session, const char *path)
+void outcome_add(const char *path, bool wants_stats)
 {
-    struct packed_trace packed = {strdup(path), session->ledger->plan.wants_stats};
+    struct packed_trace packed = {strdup(path), wants_stats};
     if (!packed.path || say_error(ARRAY_PUSH(&traces, packed)))
         free(packed.path);
+}
+
+void outcome_export(const struct capture_plan *plan, const char *path, const char *done_type)
+{
+    struct str types = str_from(plan->exports);
+    for (struct str item; str_next_item(&types, ',', &item);) {
+        char type[sizeof plan->exports];
+        snprintf(type, sizeof type, "%.*s", STR_ARGS(item));
+        if (strcmp(type, done_type) != 0)
+            is_incomplete |= say_error(export_beside(path, type, plan->overwrite)) != 0;
+    }
 }
 
 static void on_packed(const struct session *session, const char *path, const struct trace *trace)
 {
     tell(path, trace);
-    remember(session, path);
-    const struct capture_plan *plan = &session->ledger->plan;
-    struct str types = str_from(plan->exports);
-    for (struct str item; str_next_item(&types, ',', &item);) {
-        char type[sizeof plan->exports];
-        snprintf(type, sizeof type, "%.*s", STR_ARGS(item));
-        is_incomplete |= say_error(export_beside(path, type, plan->overwrite)) != 0;
-    }
+    outcome_add(path, session->ledger->plan.wants_stats);
+    outcome_export(&session->ledger->plan, path, "wpl");
 }
 
 const struct session_listener telling_listener = {say, on_packed};
@@ -55,7 +60,7 @@ struct error *outcome_adopt(const struct session *session, const char *path)
     TRY(trace_init(&trace, &(struct selection){0}));
     TRY(read_trace(path, &trace));
     tell(path, &trace);
-    remember(session, path);
+    outcome_add(path, session->ledger->plan.wants_stats);
     return NULL;
 }
 

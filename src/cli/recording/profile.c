@@ -3,6 +3,8 @@
 #include "cli/recording/commands.h"
 #include "cli/recording/flag_tables.h"
 #include "cli/recording/joining.h"
+#include "cli/recording/nsys/engine.h"
+#include "cli/recording/nsys/shim.h"
 #include "cli/recording/outcome.h"
 #include "session/conductor.h"
 #include "session/identity.h"
@@ -39,6 +41,7 @@ static struct error *begin(struct profile *profile)
     TRY(open_session_for_job(options, "profile", session));
     LOCK_SESSION(session);
     session->ledger->supervisor = identity_of(getpid());
+    session->ledger->leaves_no_receipt = is_called_as_nsys(); // Its launcher never asks.
     session_attend(session);
     CLEANUP(text_deinit) struct text words = {0};
     join_words(profile->job.words, &words);
@@ -67,10 +70,7 @@ static void *conduct(void *conductor)
 
 static void accompany(struct profile *profile)
 {
-    close_inherited_descriptors();
-    replace_with_null(STDIN_FILENO);
-    if (!arguments_enabled(profile->options.arguments, "stats") && !getenv("WARPLINE_LOG"))
-        replace_with_null(STDOUT_FILENO);
+    release_jobs_descriptors(arguments_enabled(profile->options.arguments, "stats"));
     struct conductor conductor = {&profile->session};
     pthread_t thread;
     int code = pthread_create(&thread, NULL, conduct, &conductor);
@@ -133,6 +133,10 @@ static int run_profile(const struct arguments *arguments)
     struct error *err = prepare_job(arguments, &profile.options, &profile.job);
     if (err)
         return say_error(error_wrap(err, "profile"));
+    int status;
+    if (profile.options.wants_nsys &&
+        run_job_under_nsys("profile", &profile.options, &profile.job, &profile.session, &status))
+        return status;
     bool is_strict = arguments_enabled(arguments, "strict");
     err = begin(&profile);
     if (err) {
@@ -148,7 +152,7 @@ static int run_profile(const struct arguments *arguments)
         outcome_note_incomplete();
     keeper_dismiss(&profile.keeper);
     outcome_print_stats();
-    int status = supervisor_end(&profile.supervisor);
+    status = supervisor_end(&profile.supervisor);
     int code = profile.supervisor.exec_failure;
     return code ? job_explain_failure(&profile.job, code, &telling_listener)
                 : outcome_status(status, is_strict);

@@ -9,7 +9,8 @@
 const char *session_state(const struct session *session)
 {
     const struct ledger *ledger = session->ledger;
-    bool records = is_recording(control_state(session->control).generation);
+    bool records =
+        is_recording(control_state(session->control).generation) || ledger->nsys.is_recording;
     if (ledger->phase != PHASE_OPEN)
         return "Finished";
     if (ledger->first_pid && !(ledger->plan.outlives_job && records) && session_is_over(session))
@@ -40,6 +41,7 @@ void session_append_json(const struct session *session, struct text *json)
     text_format(json, "{\"id\": %u", ledger->id);
     append_member(json, "name", session->name);
     append_member(json, "state", session_state(session));
+    append_member(json, "engine", ledger->nsys.is_in_use ? "nsys" : "native");
     append_member(json, "command", ledger->command);
     append_member(json, "trace", ledger->domains);
     append_member(json, "path", session->path.bytes);

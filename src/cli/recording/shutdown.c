@@ -2,8 +2,10 @@
 #include "cli/recording/commands.h"
 #include "cli/recording/flag_tables.h"
 #include "cli/recording/joining.h"
+#include "cli/recording/nsys/engine.h"
 #include "session/capture.h"
 #include "session/members.h"
+#include "session/nsys/call.h"
 
 static struct error *shut_down(const struct arguments *arguments)
 {
@@ -13,12 +15,19 @@ static struct error *shut_down(const struct arguments *arguments)
     struct capture_plan asked = {0};
     TRY(options_apply_to_plan(&options, &asked));
     LOCK_SESSION(&session);
+    if (session.ledger->nsys.is_in_use) {
+        say_error(nsys_discard("shutdown", &options, &session));
+        // Otherwise the warpline that runs the job does this, when the job has ended.
+        if (!session_has_live_job(&session))
+            end_nsys_processes(&session);
+        asked.kill_signal = 0;
+    }
     capture_end(&session);
     if (capture_to_pack(&session))
         say("session %s was recording; that capture is thrown away", session.name);
     if (asked.kill_signal)
         signal_members(&session, asked.kill_signal);
-    else if (session_has_live_job(&session))
+    else if (session_has_live_job(&session) && !arguments_value(arguments, "kill"))
         say("the job runs on, unrecorded (--kill=sigterm would have ended it)");
     session_remove(&session);
     return NULL;
@@ -29,7 +38,7 @@ static int run_shutdown(const struct arguments *arguments)
     return say_error(shut_down(arguments));
 }
 
-static const struct flag shutdown_flags[] = {SESSION_FLAG, KILL_FLAG, {0}};
+static const struct flag shutdown_flags[] = {SESSION_FLAG, KILL_FLAG, NSYS_TIMEOUT_FLAG, {0}};
 
 const struct command shutdown_command = {
     .name = "shutdown",

@@ -3,11 +3,13 @@
 #include "cli/recording/commands.h"
 #include "cli/recording/flag_tables.h"
 #include "cli/recording/joining.h"
+#include "cli/recording/nsys/engine.h"
 #include "cli/recording/outcome.h"
 #include "cli/recording/values.h"
 #include "session/capture.h"
 #include "session/conductor.h"
 #include "session/directory.h"
+#include "session/nsys/call.h"
 #include "session/pack.h"
 
 #include <errno.h>
@@ -54,6 +56,27 @@ static struct error *apply_to_running_job(const struct options *options, struct 
     return NULL;
 }
 
+// Returns whether the native engine is to record. A job keeps the engine that it began under.
+static bool try_nsys(const struct options *options, struct session *session, struct error **err)
+{
+    struct ledger *ledger = session->ledger;
+    bool is_new = !ledger->nsys.is_in_use;
+    if (is_new && options->wants_nsys && ledger->first_pid)
+        say("the job runs under the native engine, so that records it");
+    if (is_new && (!options->wants_nsys || ledger->first_pid))
+        return true;
+    *err = use_nsys(session);
+    *err = *err ? *err : nsys_start(options, session, is_new);
+    if (!*err || !is_new)
+        return false;
+    say("%s. The native engine records", (*err)->message);
+    error_destroy(*err);
+    outcome_note_incomplete();
+    end_nsys_processes(session);
+    ledger->nsys = (struct nsys_ledger){0};
+    return true;
+}
+
 static struct error *begin(const struct options *options, struct session *session)
 {
     LOCK_SESSION(session);
@@ -61,6 +84,10 @@ static struct error *begin(const struct options *options, struct session *sessio
         return error_new("session %s has ended", session->name);
     if (is_recording(control_state(session->control).generation))
         return error_new("session %s is already recording", session->name);
+    struct error *err = NULL;
+    if (!try_nsys(options, session, &err))
+        return err;
+    options_warn_of_ignored(options);
     TRY(apply_to_running_job(options, session));
     if (str_is(str_from(arguments_value(options->arguments, "capture-range")), "nvtx") &&
         session->ledger->first_pid && !session->control->settings.trigger_range[0])
@@ -96,8 +123,6 @@ static struct error *start(const struct arguments *arguments)
         TRY(error_wrap(parse_moment(at, &wall_ns), "--at"));
     CLEANUP(options_deinit) struct options options = {0};
     TRY(options_parse(&options, arguments));
-    if (options.ignored_something)
-        outcome_note_incomplete();
     CLEANUP(session_close) struct session session = {0};
     TRY(find_or_make(&options, &session));
     session.listener = &telling_listener;

@@ -1,3 +1,4 @@
+#include "cli/doctor/doctor.h"
 #include "cli/message.h"
 #include "cli/recording/commands.h"
 #include "cli/recording/flag_tables.h"
@@ -58,15 +59,19 @@ static struct error *show_status(const struct arguments *arguments)
 
 static int run_status(const struct arguments *arguments)
 {
+    if (arguments_enabled(arguments, "environment") || arguments_enabled(arguments, "all")) {
+        run_doctor(arguments); // Scripts expect this to succeed whatever it finds.
+        return 0;
+    }
     return say_error(show_status(arguments));
 }
 
 static const struct flag status_flags[] = {
     SESSION_FLAG,
     {"json", 0, VALUE_NONE, NULL, "Print one JSON object"},
-    {"environment", 'e', VALUE_NONE, .id = FLAG_LACKING},
+    {"environment", 'e', VALUE_NONE, NULL, "Check the machine, as `warpline doctor` does"},
     {"network", 'n', VALUE_NONE, .id = FLAG_LACKING},
-    {"all", 0, VALUE_NONE, .id = FLAG_LACKING},
+    {"all", 0, VALUE_NONE},
     {0},
 };
 

@@ -6,8 +6,6 @@
 #include <fcntl.h>
 #include <stdlib.h>
 
-typedef ARRAY(int) descriptor_list;
-
 void replace_with_null(int descriptor)
 {
     int null = open("/dev/null", O_RDWR | O_CLOEXEC);
@@ -23,30 +21,55 @@ static struct error *list_descriptor(void *list, const char *name)
     return ARRAY_PUSH((descriptor_list *)list, (int)strtol(name, NULL, 10));
 }
 
-static void close_descriptors(int kept, bool only_inherited)
+// Some of those listed may not be open.
+static void list_descriptors(descriptor_list *list)
 {
     enum {
         GUESSED_COUNT = 1024 // Without /proc.
     };
-    CLEANUP(free_pointer) descriptor_list list = {0};
+    CLEANUP(close_descriptor)
     int folder = open("/proc/self/fd", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (folder >= 0)
-        error_destroy(for_each_name(folder, list_descriptor, &list));
-    close_descriptor(&folder);
-    for (size_t i = 0; i < (list.count ? list.count : GUESSED_COUNT); i++) {
-        int descriptor = list.count ? list.items[i] : (int)i;
-        if (descriptor > STDERR_FILENO && descriptor != kept &&
-            !(only_inherited && fcntl(descriptor, F_GETFD) & FD_CLOEXEC))
-            close(descriptor);
-    }
+        error_destroy(for_each_name(folder, list_descriptor, list));
+    for (int descriptor = 0; folder < 0 && descriptor < GUESSED_COUNT; descriptor++)
+        error_destroy(ARRAY_PUSH(list, descriptor));
+}
+
+void list_inherited_descriptors(descriptor_list *list)
+{
+    list_descriptors(list);
+    size_t kept = 0;
+    for (size_t i = 0; i < list->count; i++)
+        if (fcntl(list->items[i], F_GETFD) == 0)
+            list->items[kept++] = list->items[i];
+    list->count = kept;
+}
+
+static void close_listed(const descriptor_list *list, int kept)
+{
+    for (size_t i = 0; i < list->count; i++)
+        if (list->items[i] > STDERR_FILENO && list->items[i] != kept)
+            close(list->items[i]);
 }
 
 void close_other_descriptors(int kept)
 {
-    close_descriptors(kept, false);
+    CLEANUP(free_pointer) descriptor_list list = {0};
+    list_descriptors(&list);
+    close_listed(&list, kept);
 }
 
 void close_inherited_descriptors(void)
 {
-    close_descriptors(-1, true);
+    CLEANUP(free_pointer) descriptor_list list = {0};
+    list_inherited_descriptors(&list);
+    close_listed(&list, -1);
+}
+
+void release_jobs_descriptors(bool keeps_output)
+{
+    close_inherited_descriptors();
+    replace_with_null(STDIN_FILENO);
+    if (!keeps_output && !getenv("WARPLINE_LOG"))
+        replace_with_null(STDOUT_FILENO);
 }

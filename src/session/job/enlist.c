@@ -10,14 +10,19 @@
 
 #define AGENT_LIBRARY "libwarpline-agent.so"
 
+struct error *find_own_binary(char **path)
+{
+    *path = realpath("/proc/self/exe", NULL);
+    if (!*path) // NOLINTNEXTLINE(performance-no-int-to-ptr)
+        *path = realpath((const char *)getauxval(AT_EXECFN), NULL);
+    return *path ? NULL : error_system(errno, "cannot tell where warpline is installed");
+}
+
 struct error *find_own_library(const char *name, struct text *path)
 {
     static const char *const places[] = {"../lib/warpline", "../lib", "."};
-    CLEANUP(free_pointer) char *binary = realpath("/proc/self/exe", NULL);
-    if (!binary) // NOLINTNEXTLINE(performance-no-int-to-ptr)
-        binary = realpath((const char *)getauxval(AT_EXECFN), NULL);
-    if (!binary)
-        return error_system(errno, "cannot tell where warpline is installed");
+    CLEANUP(free_pointer) char *binary = NULL;
+    TRY(find_own_binary(&binary));
     *strrchr(binary, '/') = '\0';
     for (size_t i = 0; i < COUNT_OF(places); i++) {
         text_clear(path);

@@ -50,6 +50,21 @@ const char *job_variable(const struct job *job, const char *name)
     return getenv(name);
 }
 
+sigset_t job_ignored_signals(const struct job *job)
+{
+    sigset_t ignored;
+    sigemptyset(&ignored);
+    for (int number = 1; number < NSIG; number++) {
+        struct sigaction action = {.sa_handler = SIG_DFL};
+        sigaction(number, NULL, &action);
+        for (size_t i = 0; i < COUNT_OF(changed_signals); i++)
+            action = changed_signals[i] == number ? job->dispositions[i] : action;
+        if (action.sa_handler == SIG_IGN)
+            sigaddset(&ignored, number);
+    }
+    return ignored;
+}
+
 int job_exec(const struct job *job)
 {
     for (size_t i = 0; i < job->variables.count; i++)

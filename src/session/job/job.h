@@ -18,6 +18,8 @@ void job_deinit(struct job *job);
 MUST_CHECK struct error *job_set_variable(struct job *job, struct str name, struct str value);
 // The value that the job will see, or NULL.
 const char *job_variable(const struct job *job, const char *name);
+// Gives the signals that the job is to ignore.
+sigset_t job_ignored_signals(const struct job *job);
 // Replaces this process. Returns only the errno value of a failure.
 int job_exec(const struct job *job);
 // Says why job_exec() failed, and returns the exit status that a shell would give.

@@ -63,7 +63,7 @@ static struct error *end_session(struct keeper *keeper)
     if (has_another_keeper(session) || (ledger->plan.outlives_job && is_recording_on))
         return NULL;
     TRY(conclude_captures(session));
-    if (ledger->output_unclaimed)
+    if (ledger->output_unclaimed && !ledger->leaves_no_receipt)
         ledger->phase = PHASE_UNCLAIMED;
     else
         session_remove(session);

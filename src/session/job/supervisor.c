@@ -41,19 +41,6 @@ struct error *supervisor_start(struct supervisor *supervisor, const struct job *
     return supervisor->pid < 0 ? error_system(code, "cannot start a process") : NULL;
 }
 
-// As PID 1, warpline also inherits the container's orphans.
-static void reap(struct supervisor *supervisor)
-{
-    int status;
-    for (int pid; (pid = waitpid(-1, &status, WNOHANG | WUNTRACED | WCONTINUED)) > 0;) {
-        if (pid != supervisor->pid || supervisor->has_ended)
-            continue;
-        supervisor->is_stopped = WIFSTOPPED(status);
-        supervisor->has_ended = WIFEXITED(status) || WIFSIGNALED(status);
-        supervisor->status = status;
-    }
-}
-
 static void act_on_own_signal(int number)
 {
     sigset_t one;
@@ -63,6 +50,35 @@ static void act_on_own_signal(int number)
     raise(number);
     pthread_sigmask(SIG_UNBLOCK, &one, NULL);
     pthread_sigmask(SIG_BLOCK, &one, NULL);
+}
+
+// A job that was stopped alone is also continued alone, which would leave us stopped.
+static void stop_with_job(struct supervisor *supervisor)
+{
+    if (!supervisor->is_stopped || !supervisor->stop_signal)
+        return;
+    act_on_own_signal(supervisor->stop_signal);
+    supervisor->stop_signal = 0;
+    supervisor->is_stopped = false;
+}
+
+void supervisor_note_status(struct supervisor *supervisor, int status)
+{
+    if (supervisor->has_ended)
+        return;
+    supervisor->is_stopped = WIFSTOPPED(status);
+    supervisor->has_ended = WIFEXITED(status) || WIFSIGNALED(status);
+    supervisor->status = status;
+    stop_with_job(supervisor);
+}
+
+// As PID 1, warpline also inherits the container's orphans.
+static void reap(struct supervisor *supervisor)
+{
+    int status;
+    for (int pid; (pid = waitpid(-1, &status, WNOHANG | WUNTRACED | WCONTINUED)) > 0;)
+        if (pid == supervisor->pid)
+            supervisor_note_status(supervisor, status);
 }
 
 static void pass_on(struct supervisor *supervisor, const siginfo_t *info)
@@ -86,29 +102,37 @@ static void pass_on(struct supervisor *supervisor, const siginfo_t *info)
     }
 }
 
+void supervisor_take_signal(struct supervisor *supervisor, const siginfo_t *info)
+{
+    if (info->si_signo != SIGCHLD)
+        pass_on(supervisor, info);
+    stop_with_job(supervisor);
+}
+
 void supervisor_wait(struct supervisor *supervisor)
 {
     sigset_t all = all_signals();
-    for (reap(supervisor); !supervisor->has_ended; reap(supervisor)) {
-        // A job that was stopped alone is also continued alone, which would leave us stopped.
-        if (supervisor->is_stopped && supervisor->stop_signal) {
-            act_on_own_signal(supervisor->stop_signal);
-            supervisor->stop_signal = 0;
-        }
-        siginfo_t info;
-        if (sigwaitinfo(&all, &info) > 0 && info.si_signo != SIGCHLD)
-            pass_on(supervisor, &info);
-    }
+    siginfo_t info;
+    for (reap(supervisor); !supervisor->has_ended; reap(supervisor))
+        if (sigwaitinfo(&all, &info) > 0)
+            supervisor_take_signal(supervisor, &info);
+}
+
+sigset_t ending_signals(void)
+{
+    static const int numbers[] = {SIGINT, SIGTERM, SIGHUP, SIGQUIT};
+    sigset_t enders;
+    sigemptyset(&enders);
+    struct sigaction action;
+    for (size_t i = 0; i < COUNT_OF(numbers); i++)
+        if (sigaction(numbers[i], NULL, &action) == 0 && action.sa_handler != SIG_IGN)
+            sigaddset(&enders, numbers[i]);
+    return enders;
 }
 
 void supervisor_wait_for_members(struct supervisor *supervisor, const struct session *session)
 {
-    sigset_t enders;
-    sigemptyset(&enders);
-    sigaddset(&enders, SIGINT);
-    sigaddset(&enders, SIGTERM);
-    sigaddset(&enders, SIGHUP);
-    sigaddset(&enders, SIGQUIT);
+    sigset_t enders = ending_signals();
     for (;;) {
         CLEANUP(free_pointer) member_list members = {0};
         find_members(session, &members);

@@ -21,5 +21,10 @@ MUST_CHECK struct error *supervisor_start(struct supervisor *supervisor, const s
 void supervisor_wait(struct supervisor *supervisor);
 // Then waits for the rest of the session's processes, or for a signal that asks to end.
 void supervisor_wait_for_members(struct supervisor *supervisor, const struct session *session);
+// For a caller that has a loop of its own. The status is as from wait().
+void supervisor_note_status(struct supervisor *supervisor, int status);
+void supervisor_take_signal(struct supervisor *supervisor, const siginfo_t *info);
+// Those of SIGINT, SIGTERM, SIGHUP and SIGQUIT that are not ignored.
+sigset_t ending_signals(void);
 // Dies of the job's signal, or returns its exit status.
 int supervisor_end(struct supervisor *supervisor);

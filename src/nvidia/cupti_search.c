@@ -1,17 +1,13 @@
-#include "agent/cuda/search.h"
-
-#include "agent/session.h"
+#include "nvidia/cupti_search.h"
 
 #include <dlfcn.h>
 #include <glob.h>
+#include <limits.h>
 #include <link.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-
-enum {
-    FIRST_DRIVER_FOR_CUDA_13 = 580
-};
 
 struct loaded_search {
     const char *part;
@@ -124,7 +120,7 @@ static void *open_installed(int major)
     return library ? library : open_from_toolkit(major);
 }
 
-void *open_cupti(const char *driver_version, uint32_t generation)
+void *open_cupti(const char *driver_version, char *failure, size_t size)
 {
     void *library = open_jobs_own();
     if (library)
@@ -134,10 +130,8 @@ void *open_cupti(const char *driver_version, uint32_t generation)
     if (named && *named) {
         library = dlopen(named, RTLD_NOW | RTLD_LOCAL);
         if (!library)
-            session_report(
-                generation,
-                "CUDA was not recorded: the CUPTI library in WARPLINE_CUPTI cannot be loaded: %s",
-                dlerror());
+            snprintf(failure, size, "the CUPTI library in WARPLINE_CUPTI cannot be loaded: %s",
+                     dlerror());
         return library;
     }
 
@@ -149,9 +143,9 @@ void *open_cupti(const char *driver_version, uint32_t generation)
     if (!library && !old_driver)
         library = open_installed(first == 12 ? 13 : 12);
     if (!library)
-        session_report(generation,
-                       "CUDA was not recorded: no CUPTI library was found. Install it (pip install "
-                       "nvidia-cuda-cupti%s), or name it in WARPLINE_CUPTI",
-                       first == 12 ? "-cu12" : "");
+        snprintf(failure, size,
+                 "no CUPTI library was found. Install it (pip install "
+                 "nvidia-cuda-cupti%s), or name it in WARPLINE_CUPTI",
+                 first == 12 ? "-cu12" : "");
     return library;
 }

@@ -12,6 +12,7 @@ from support import BUILD, DEADLINE, WARPLINE, run, stats, warpline
 
 JOB = BUILD / "tests" / "nvtx-job"
 TRACE = "out.wpl"
+OWN_PIDS = ("--pid", "--kill-child", "--mount-proc")  # For in_namespace().
 
 
 def profile(script, *flags, **options):

@@ -1,0 +1,20 @@
+// The recording commands, for a session that drives the user's nsys.
+#pragma once
+#include "cli/recording/options.h"
+
+// `command` is "profile" or "launch". Returns false, having said why, if the job is still to be
+// run. `session` is then open for the native engine, or closed.
+bool run_job_under_nsys(const char *command, const struct options *options, struct job *job,
+                        struct session *session, int *status);
+
+// These need the session's lock.
+MUST_CHECK struct error *use_nsys(struct session *session);
+MUST_CHECK struct error *nsys_start(const struct options *options, struct session *session,
+                                    bool is_new_session);
+MUST_CHECK struct error *nsys_stop(const struct options *options, struct session *session);
+// `command` is "cancel" or "shutdown".
+MUST_CHECK struct error *nsys_discard(const char *command, const struct options *options,
+                                      struct session *session);
+// Tells of the reports that have appeared, and makes their exports. With none, `*count` is 0.
+MUST_CHECK struct error *deliver_nsys_reports(const struct options *options,
+                                              struct session *session, bool moves, size_t *count);

@@ -1,0 +1,84 @@
+#include "cli/recording/nsys/words.h"
+
+#include "cli/message.h"
+#include "cli/recording/flag_tables.h"
+
+#include <stdlib.h>
+
+// Where warpline's defaults differ from nsys's.
+static const struct {
+    const char *commands;
+    const char *name;
+    const char *value;
+} defaults[] = {
+    {"profile launch", "trace", "cuda,nvtx"}, {"profile launch", "cuda-graph-trace", "node"},
+    {"profile launch", "wait", "primary"},    {"profile start", "sample", "none"},
+    {"profile start", "cpuctxsw", "none"},    {"profile shutdown", "kill", "none"},
+};
+
+void nsys_words_deinit(struct nsys_words *words)
+{
+    free(words->list.items);
+    arena_deinit(&words->arena);
+}
+
+static struct error *add_flag(struct nsys_words *words, const char *name, const char *value)
+{
+    const char *word = arena_format(&words->arena, "--%s=%s", name, value);
+    return word ? ARRAY_PUSH(&words->list, word) : &error_no_memory;
+}
+
+// nsys would fill in placeholders again.
+static struct error *add_name(struct nsys_words *words, const char *flag, const char *name)
+{
+    CLEANUP(text_deinit) struct text escaped = {0};
+    for (const char *at = name; *at; at++)
+        text_append(&escaped, *at == '%' ? STR("%%") : (struct str){at, 1});
+    return add_flag(words, flag, text_chars(&escaped));
+}
+
+static bool is_one_of(const char *name, const char *list)
+{
+    struct str rest = str_from(list);
+    for (struct str item; str_next_item(&rest, ' ', &item);)
+        if (str_is(item, name))
+            return true;
+    return false;
+}
+
+static struct error *add_given(struct nsys_words *words, const struct given_flag *given)
+{
+    const struct flag *flag = given->flag;
+    if (is_one_of(flag->name, "ranks max-size cupti-takeover keep-last"))
+        say("ignoring --%s, which the nsys engine lacks", flag->name);
+    if (flag->id == FLAG_WARPLINE_ONLY ||
+        is_one_of(flag->name, "session session-new output force-overwrite stats export"))
+        return NULL;
+    bool is_bare = given->word_count == 1 && !strchr(given->words[0], '=');
+    if (flag->value == VALUE_BOOLEAN && is_bare)
+        return add_flag(words, flag->name, given->value);
+    return ARRAY_APPEND(&words->list, given->words, given->word_count);
+}
+
+struct error *nsys_words_make(struct nsys_words *words, const char *command,
+                              const struct options *options, const struct session *session,
+                              bool is_new_session)
+{
+    const struct arguments *arguments = options->arguments;
+    TRY(ARRAY_PUSH(&words->list, command));
+    TRY(add_name(words, is_new_session ? "session-new" : "session", session->name));
+    if (is_one_of(command, "profile start") && session->ledger->nsys.output[0]) {
+        TRY(add_name(words, "output", session->ledger->nsys.output));
+        if (session->ledger->plan.overwrite)
+            TRY(add_flag(words, "force-overwrite", "true"));
+        if (options->foreign_exports.length)
+            TRY(add_flag(words, "export", options->foreign_exports.bytes));
+    }
+    for (size_t i = 0; i < COUNT_OF(defaults); i++)
+        if (is_one_of(command, defaults[i].commands) &&
+            !arguments_value(arguments, defaults[i].name))
+            TRY(add_flag(words, defaults[i].name, defaults[i].value));
+    for (size_t i = 0; i < arguments->flags.count; i++)
+        TRY(add_given(words, &arguments->flags.items[i]));
+    return NULL;
+}

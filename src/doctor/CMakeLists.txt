@@ -1,0 +1,1 @@
+warpline_layer(doctor warpline_session warpline_nvidia)

@@ -1,0 +1,1 @@
+warpline_layer(nvidia ${CMAKE_DL_LIBS})

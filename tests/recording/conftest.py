@@ -1,3 +1,0 @@
-from jobs import job, spawn
-
-__all__ = ["job", "spawn"]
