@@ -75,6 +75,28 @@ static void gathering_deinit(struct gathering *gathering)
         groups_deinit(&gathering->by_worker[i]);
 }
 
+// The common case. Name ids are small and
+// dense, so a short table remembers nearly every one's group.
+static struct error *gather_by_one_column(struct groups *groups, const int64_t *keys,
+                                          const int64_t *values, size_t count)
+{
+    struct {
+        int64_t key;
+        size_t number; // Plus one.
+    } recent[1024] = {0};
+    for (size_t row = 0; row < count; row++) {
+        __auto_type slot = &recent[(uint64_t)keys[row] % COUNT_OF(recent)];
+        if (!slot->number || slot->key != keys[row]) {
+            struct group *group;
+            TRY(groups_find(groups, &keys[row], &group));
+            slot->key = keys[row];
+            slot->number = (size_t)(group - groups->list.items) + 1;
+        }
+        TRY(ARRAY_PUSH(&groups->list.items[slot->number - 1].distribution.values, values[row]));
+    }
+    return NULL;
+}
+
 static struct error *gather_batch(void *context, size_t piece, size_t worker)
 {
     struct gathering *gathering = context;
@@ -86,6 +108,8 @@ static struct error *gather_batch(void *context, size_t piece, size_t worker)
     const int64_t *values = batch->columns[gathering->grouping->measure];
     struct groups *groups = &gathering->by_worker[worker];
     groups->keys.width = width ? width : 1;
+    if (width == 1)
+        return gather_by_one_column(groups, columns[0], values, batch->count);
     int64_t key[FIELD_COUNT] = {0};
     for (size_t row = 0; row < batch->count; row++) {
         for (size_t i = 0; i < width; i++)

@@ -108,7 +108,7 @@ def test_a_window_accounts_for_every_event_at_any_zoom(serve):
             merged, inside = inside[:count], inside[count:]
             assert (first, first + length) == (merged[0][0], sum(merged[-1]))
             assert busy == sum(duration for _, duration in merged)
-            assert count == 1 or length < resolution
+            assert count == 1 or length < 2 * resolution
         assert inside == []
 
 

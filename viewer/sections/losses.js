@@ -32,8 +32,8 @@ export function timelineNotes({ run, layout, embedded }, frame) {
   if (embedded && embedded.resolution > 0) {
     const { exact_start: start, exact_end: end } = embedded;
     notes.push(box("banner", sentence("to stay under 10 MB, this timeline holds coarser detail: " +
-      `events within ${formatTime(embedded.resolution)} are merged. The tables are exact, and ` +
-      "`warpline view` shows every event"),
+      `events within about ${formatTime(embedded.resolution)} are merged. The tables are exact, ` +
+      "and `warpline view` shows every event"),
     start !== null && end !== null && button({ class: "link" }, () => frame({ start, end }),
       `Go to the ${formatTime(end - start)} kept in full`)));
   }

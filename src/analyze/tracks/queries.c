@@ -19,8 +19,9 @@ static int take_block(struct walk *walk, const struct block *so_far, int lowest,
         if (walk->at + size > walk->stop)
             continue;
         *out = block_at(walk->tracks, walk->row, level, walk->at);
-        if (out->end - (so_far ? so_far : out)->start < walk->resolution ||
-            (!so_far && level == 0)) {
+        // Whole blocks seldom fill a piece, so they get twice the room, and average about once.
+        int64_t span = out->end - (so_far ? so_far : out)->start;
+        if (span >> (level > 0) < walk->resolution || (!so_far && level == 0)) {
             walk->at += size;
             return level;
         }

@@ -9,7 +9,8 @@ struct piece {
     int64_t busy;
 };
 
-// Part of a row. Slices that together span less than `resolution` come out as one piece.
+// Part of a row. Slices that together span about `resolution`, and never twice that, come out as
+// one piece.
 struct walk {
     const struct tracks *tracks;
     const struct row *row;
