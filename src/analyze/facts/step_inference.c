@@ -69,7 +69,8 @@ static bool try_cutting(const struct sequence *sequence, struct cutting *cutting
 // explain hardly more than each does alone.
 static bool is_better(const struct cutting *a, const struct cutting *b)
 {
-    bool explain_alike = a->explained <= b->explained + b->explained / 50 && b->explained <= a->explained + a->explained / 50;
+    bool explain_alike = a->explained <= b->explained + b->explained / 50 &&
+                         b->explained <= a->explained + a->explained / 50;
     bool one_holds_other = a->period >= 2 * b->period || b->period >= 2 * a->period;
     return explain_alike && one_holds_other ? a->period < b->period : a->explained > b->explained;
 }

@@ -67,11 +67,11 @@ static struct error *build(const struct request *request, const struct trace *tr
     }
     explain_no_launches(request, trace, "no GPU work was launched inside an operator", table);
     if (unowned > 0)
-        table_note(table, table_format(table,
-                                       "%" PRId64
-                                       " ns of GPU time is not in this table: it was launched "
-                                       "outside any operator, or its launch is not in the trace",
-                                       unowned));
+        table_note(table,
+                   table_format(table,
+                                "%" PRId64 " ns of GPU time is not in this table: it was launched "
+                                "outside any operator, or its launch is not in the trace",
+                                unowned));
     return NULL;
 }
 
