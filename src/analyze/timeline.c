@@ -224,3 +224,13 @@ const struct launch *next_launch_in(const struct timeline *timeline, const struc
             return &all[next];
     return NULL;
 }
+
+void launches_begun_in(const struct timeline *timeline, const struct item *range, size_t *first,
+                       size_t *end)
+{
+    const struct launch *all = timeline->launches.items;
+    size_t count = timeline->launches.count;
+    *first = PARTITION_POINT(at, 0, count, precedes(all[at].call, range));
+    *end = PARTITION_POINT(at, *first, count,
+                           all[at].call->lane == range->lane && all[at].call->start <= range->end);
+}

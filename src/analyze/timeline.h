@@ -64,3 +64,6 @@ int64_t launch_time(const struct timeline *timeline, const struct item *work);
 // NULL.
 const struct launch *next_launch_in(const struct timeline *timeline, const struct item *range,
                                     const struct launch *previous);
+// The places in `launches` of those whose calls begin within `range` on its thread.
+void launches_begun_in(const struct timeline *timeline, const struct item *range, size_t *first,
+                       size_t *end);

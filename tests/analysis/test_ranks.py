@@ -81,3 +81,7 @@ def test_summaries_merge_in_stages_and_with_traces(job):
 def test_what_a_summary_cannot_do_is_said(job):
     assert "needs the full traces" in warpline("stats", "-r", "cuda_gpu_trace", "small").stdout
     assert "full traces" in warpline("stats", "--filter-time", "0/1", "small", status=1).stderr
+    for kind in "sqlite", "perfetto":
+        words = "export", "--type", kind, "-o", "out", "small"
+        assert "give the full traces" in warpline(*words, status=1).stderr
+        assert not Path("out").exists()

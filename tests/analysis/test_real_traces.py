@@ -3,6 +3,7 @@
 import gzip
 import json
 import lzma
+import sqlite3
 from decimal import Decimal
 from pathlib import Path
 
@@ -71,3 +72,34 @@ def test_operators_and_collectives_agree_with_pytorchs_own_links():
     assert (row["Instances"], row["Bytes (MB)"]) == (len(reductions), round(size / 1e6, 3))
     rate = float(size / sum(e["dur"] * 1000 for e in reductions))  # Two ranks: the factor is 1.
     assert row["Bus Bandwidth (GB/s)"] == round(rate, 3)
+
+
+def test_launches_and_waits_of_two_ranks_equal_plain_sql():
+    Path("t.sqlite").write_bytes(
+        lzma.decompress(shared_data("public/ddp-2gpu.sqlite.xz").read_bytes())
+    )
+    database = sqlite3.connect("t.sqlite")
+    launches = database.execute("""
+        SELECT k.globalPid >> 24 & 0xffffff, count(*), sum(k.start > r.end),
+            max(max(k.end, r.end) - r.start)
+        FROM CUPTI_ACTIVITY_KIND_KERNEL k JOIN CUPTI_ACTIVITY_KIND_RUNTIME r
+        ON r.correlationId = k.correlationId AND r.globalTid >> 24 = k.globalPid >> 24
+        GROUP BY 1 ORDER BY 1""").fetchall()
+    by_pid = grouped((row["PID"], row) for row in stats("t.sqlite", "cuda_kern_exec_sum"))
+    assert launches == [
+        (
+            pid,
+            *(
+                f(row[c] for row in rows)
+                for f, c in [(sum, "Count"), (sum, "QCount"), (max, "TMax (ns)")]
+            ),
+        )
+        for pid, rows in sorted(by_pid.items())
+    ]
+    in_collectives = database.execute("""
+        SELECT globalPid >> 24 & 0xffffff FROM CUPTI_ACTIVITY_KIND_KERNEL
+        JOIN StringIds ON id = shortName WHERE value LIKE 'nccl%'
+        GROUP BY 1 ORDER BY sum(end - start)""").fetchall()
+    database.close()
+    stragglers = [row for row in stats("t.sqlite", "rank_sum") if row["Straggler"]]
+    assert columns(stragglers, "PID") == in_collectives[:1]

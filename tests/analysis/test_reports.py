@@ -115,6 +115,24 @@ def test_nvtx_gpu_proj_sum(trace):
     same_rows(stats("t.wpl", "nvtx_gpu_proj_sum"), expected)
 
 
+def test_many_long_ranges_over_many_launches():
+    rng, trace = random.Random(0), Trace()
+    for number in range(2000):
+        called = number * 10
+        trace.launch("k", called, called + rng.randrange(999), 5, call_time=rng.randrange(30))
+    for _ in range(1500):
+        trace.range("r", rng.randrange(3000), rng.randrange(15000, 17000), kind="nvtx_startend")
+    calls = [(c["start"], end(c), k["start"]) for c, k in launches(trace)]
+    held = [
+        [k for began, ended, k in calls if start <= began and ended <= stop]
+        for start, stop in ((r["start"], end(r)) for r in trace.of("nvtx_startend"))
+    ]
+    (row,) = stats(trace.save(), "nvtx_gpu_proj_sum")
+    assert row["Total GPU Ops"] == sum(map(len, held))
+    assert row["Total Proj Time (ns)"] == sum(max(ks) + 5 - min(ks) for ks in held)
+    assert "over 1000 ranges" in warpline("stats", "-r", "nvtx_kern_sum", "t.wpl", status=1).stderr
+
+
 def test_nvtx_kern_sum(trace):
     pairs = launches(trace)
     groups = grouped(

@@ -202,6 +202,12 @@ def test_counters_os_calls_and_losses(show):
     expect(page.locator("#losses")).to_contain_text("cudaDeviceSynchronize")
 
 
+def test_a_filtered_page_counts_what_is_left(show):
+    page = show("--filter-nvtx", "step/1", loop()[1])
+    expect(page.locator("h1")).to_contain_text("t.wpl, filtered")
+    expect(page.locator(".card", has_text="Kernels").locator(".big")).to_have_text("1")
+
+
 def test_an_empty_trace_says_so(show):
     page = show(Trace().save())
     expect(page.locator("main")).to_contain_text("This trace holds no events")

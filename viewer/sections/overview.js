@@ -66,7 +66,7 @@ function findingItem(finding, rank, guide) {
   const cost = `${formatTime(finding.cost_ns)} · ${Math.round(finding.cost_percent)}%`;
   const place = finding.rule === "gpu_idle" && finding.subject ? `: ${finding.subject}` : "";
   const share = `${finding.cost_percent}% of the ${formatTime(finding.examined_ns)} examined`;
-  const head = [box("number", String(rank + 1)), box("strong clipped", finding.title + place),
+  const head = [box("number", String(rank + 1)), box("strong", finding.title + place),
     element("div", { class: "cost", title: share }, cost), guide && box("link", "Show")];
   return element("li", { class: "finding", "data-rule": finding.rule },
     guide ? button({ class: "finding-head" }, () => guide.showSpan(span, finding), ...head)

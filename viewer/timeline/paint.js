@@ -66,6 +66,7 @@ export class Painter {
       pen.globalAlpha = isDimmed ? solidity * 0.3 : solidity;
       pen.fillStyle = look.colour;
       pen.fillRect(left, top, width > 4 ? width - 0.75 : Math.max(width, 1), height - 1);
+      if (length === 0) pen.fillRect(left - 2, top, 5, 5); // A mark gets a head.
       if (width < 26) continue;
       const room = Math.floor(((width - 8) / look.width) * look.text.length);
       const text = room >= look.text.length ? look.text : `${look.text.slice(0, room - 1)}…`;

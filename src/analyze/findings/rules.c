@@ -8,7 +8,7 @@ const struct rule_description rules[RULE_COUNT] = {
                        "data, use more loader workers and prefetch the next batch. If no range is "
                        "named, mark the loop's parts with NVTX ranges and record again."},
     [RULE_LAUNCH_BOUND] =
-        {"launch_bound", "Kernels finish faster than the CPU launches them",
+        {"launch_bound", "Launches cannot keep up with the GPU",
          "Launch fewer, larger kernels: capture the loop in a CUDA graph, fuse operations "
          "(torch.compile, fused optimizers), or raise the batch size."},
     [RULE_SYNCHRONIZATION] = {"synchronization", "Synchronising drains the GPU's queue",

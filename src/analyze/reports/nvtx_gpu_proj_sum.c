@@ -7,26 +7,78 @@ enum {
     CHILDREN
 };
 
+// Launches are also kept in blocks, so that many long ranges do not each walk all of them.
+enum {
+    LAUNCHES_IN_BLOCK = 256
+};
+
+struct projection {
+    int64_t start;
+    int64_t end;
+    int64_t last_call_end;
+    int64_t operations;
+};
+
+#define NO_PROJECTION ((struct projection){INT64_MAX, INT64_MIN, INT64_MIN})
+
+typedef ARRAY(struct projection) projection_list;
+
+static struct projection of_launch(const struct launch *launch)
+{
+    return (struct projection){launch->work->start, launch->work->end, launch->call->end, 1};
+}
+
+static struct projection joined(struct projection a, struct projection b)
+{
+    return (struct projection){least(a.start, b.start), most(a.end, b.end),
+                               most(a.last_call_end, b.last_call_end), a.operations + b.operations};
+}
+
+static struct error *make_blocks(const struct timeline *timeline, projection_list *blocks)
+{
+    for (size_t i = 0; i < timeline->launches.count; i++) {
+        if (i % LAUNCHES_IN_BLOCK == 0)
+            TRY(ARRAY_PUSH(blocks, NO_PROJECTION));
+        struct projection *last = &blocks->items[blocks->count - 1];
+        *last = joined(*last, of_launch(&timeline->launches.items[i]));
+    }
+    return NULL;
+}
+
+static struct projection project(const struct timeline *timeline, const projection_list *blocks,
+                                 const struct item *range)
+{
+    struct projection all = NO_PROJECTION;
+    size_t at, end;
+    for (launches_begun_in(timeline, range, &at, &end); at < end;) {
+        struct projection part = blocks->items[at / LAUNCHES_IN_BLOCK];
+        if (at % LAUNCHES_IN_BLOCK || at + (size_t)part.operations > end ||
+            part.last_call_end > range->end)
+            part = of_launch(&timeline->launches.items[at]);
+        all = part.last_call_end <= range->end ? joined(all, part) : all;
+        at += (size_t)part.operations;
+    }
+    return all;
+}
+
 static struct error *project_ranges(const struct timeline *timeline, bool by_rank,
                                     struct counted_groups *out)
 {
     CLEANUP(free_pointer) struct nest *nests = NULL;
     TRY(nest_items(&timeline->ranges, &nests));
+    CLEANUP(free_pointer) projection_list blocks = {0};
+    TRY(make_blocks(timeline, &blocks));
     for (size_t i = 0; i < timeline->ranges.count; i++) {
         const struct item *range = &timeline->ranges.items[i];
-        int64_t start = INT64_MAX, end = INT64_MIN, operations = 0, *sums;
-        for (const struct launch *launch = NULL; (launch = next_launch_in(timeline, range, launch));
-             operations++) {
-            start = least(start, launch->work->start);
-            end = most(end, launch->work->end);
-        }
-        if (operations == 0)
+        struct projection on_gpu = project(timeline, &blocks, range);
+        int64_t *sums;
+        if (on_gpu.operations == 0)
             continue;
         TRY(counted_groups_add(
             out, (int64_t[]){range->label, range->batch->kind, by_rank ? timeline->process : 0},
-            end - start, &sums));
+            on_gpu.end - on_gpu.start, &sums));
         sums[RANGE_TIME] += item_duration(range);
-        sums[OPERATIONS] += operations;
+        sums[OPERATIONS] += on_gpu.operations;
         sums[LEVELS] += nests[i].level;
         sums[CHILDREN] += nests[i].children;
     }

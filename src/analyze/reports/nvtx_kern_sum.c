@@ -11,8 +11,27 @@ enum {
     LATEST_RANGE
 };
 
+// Exact medians need a value for each kernel in each range around it.
+static struct error *check_overlap(const struct timeline *timeline)
+{
+    enum {
+        MAX_MEAN_DEPTH = 1000
+    };
+    size_t pairs = 0;
+    for (size_t i = 0, first, end; i < timeline->ranges.count; i++) {
+        launches_begun_in(timeline, &timeline->ranges.items[i], &first, &end);
+        pairs += end - first;
+    }
+    if (pairs > timeline->launches.count * MAX_MEAN_DEPTH)
+        return error_new("the average kernel lies in over %d ranges at once; narrow the trace with "
+                         "--filter-time",
+                         MAX_MEAN_DEPTH);
+    return NULL;
+}
+
 static struct error *group_kernels(const struct timeline *timeline, struct counted_groups *out)
 {
+    TRY(check_overlap(timeline));
     for (size_t i = 0; i < timeline->ranges.count; i++) {
         const struct item *range = &timeline->ranges.items[i];
         for (const struct launch *launch = NULL;

@@ -55,6 +55,8 @@ void append_input_title(struct text *out, const struct input *input)
     text_append(out, name);
     if (input->path_count > 1)
         text_format(out, " and %zu more", input->path_count - 1);
+    if (!filter_is_empty(&input->filter))
+        text_append(out, STR(", filtered"));
 }
 
 struct error *print_text(const struct text *text)

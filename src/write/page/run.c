@@ -39,6 +39,17 @@ static void put_problems(struct json *json, const struct trace *trace)
     json_close(json, ']');
 }
 
+// The trace's own counts are from before any filter. One with a sink holds no events to filter.
+static int64_t count_shown(const struct trace *trace, enum event_kind kind)
+{
+    if (trace->sink.take)
+        return (int64_t)trace->event_counts[kind];
+    uint64_t count = trace->summarised[kind];
+    for (size_t i = 0; i < trace->batches[kind].count; i++)
+        count += trace->batches[kind].items[i]->count;
+    return (int64_t)count;
+}
+
 void put_run(struct json *json, const struct trace *trace, struct str title)
 {
     CLEANUP(map_deinit) struct map hosts = {0};
@@ -62,7 +73,7 @@ void put_run(struct json *json, const struct trace *trace, struct str title)
     json_close(json, ']');
     json_open(json, "events", '{');
     FOR_EACH_BIT(kind, RECORDED_KINDS)
-        json_integer(json, event_schemas[kind].name, (int64_t)trace->event_counts[kind]);
+        json_integer(json, event_schemas[kind].name, count_shown(trace, kind));
     json_close(json, '}');
     put_problems(json, trace);
     json_close(json, '}');
