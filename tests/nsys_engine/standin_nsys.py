@@ -107,7 +107,8 @@ def main():
     elif command == "launch":
         run_job(operands)
         start_daemon()
-        native("launch", "--session", "inner", *operands)
+        callers_sessions = f"WARPLINE_DIR={os.environ.get('WARPLINE_DIR', '')}"  # For its `start`.
+        native("launch", "--session", "inner", "env", callers_sessions, *operands)
     elif FAULT == "dead-daemon":
         sys.exit("Connection to Agent lost. This is most likely a bug.")
     elif command == "start":

@@ -167,6 +167,15 @@ async def compatible(rounds: int = 3) -> str:
     return state()
 
 
+@nsys_profile(engine="nsys")
+@env.task
+def forces_nsys() -> str:
+    with open("runs", "a") as runs:
+        runs.write("once")
+    fake_gpu.launch("gemm")
+    return state()
+
+
 @nsys_profile(local=True, trace=["cuda"])
 @env.task
 async def local() -> str:

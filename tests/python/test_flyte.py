@@ -13,6 +13,7 @@ import pytest
 from flyte_runtime import PROGRAMS, Action, Controller, deployed_variables, python_environment
 from framed_page import check_timeline, in_sandboxed_frame
 from playwright.sync_api import expect
+from standins import Nsys
 from support import ROOT, info, run, stats, wait_until, warpline
 
 
@@ -200,6 +201,30 @@ def test_the_compatible_import_path_falls_back_to_the_native_engine(controller):
     assert action.result == "True True yes"
     assert "Engine: native, because nsys is not on PATH" in action.report
     assert [launches(file) for file in controller.files()] == [{"gemm": 3}]
+
+
+@pytest.fixture
+def with_nsys(monkeypatch, tmp_path_factory):
+    """The variables that put the stand-in nsys on a task's PATH."""
+    nsys = Nsys(monkeypatch, tmp_path_factory.mktemp("nsys"))
+    return {"WARPLINE_NSYS": "", "PATH": f"{nsys.home}:{python_environment()['PATH']}"}
+
+
+def test_the_compatible_import_path_returns_a_report_from_nsys(controller, with_nsys):
+    action = perform(controller, "compatible", **with_nsys)
+    assert action.result == "True True yes"
+    assert "Engine: nsys, which is installed and works" in action.report
+    assert [file.name for file in controller.files()] == ["compatible.nsys-rep"]
+    assert shown_launches(action) == [{"gemm": "3"}]
+
+
+def test_a_task_runs_once_under_the_native_engine_when_nsys_fails(controller, with_nsys):
+    action = perform(controller, "forces_nsys", FAULT="rpc", **with_nsys)
+    assert action.result == "True True yes"
+    assert Path("runs").read_text() == "once"
+    assert "Engine: native, because nsys did not start the task" in action.report
+    assert "is no .nsys-rep" in action.report
+    assert [launches(file) for file in controller.files()] == [{"gemm": 1}]
 
 
 def test_a_local_run_is_profiled_only_when_asked(tmp_path):

@@ -79,6 +79,8 @@ class Region:
     def _deliver(self, path: Path) -> None:
         profile, section = self._profile, self.section
         section.engine = _runtime.explain_engine(profile.options.engine, path.suffix != ".wpl")
+        if profile.options.engine == "nsys" and path.suffix == ".wpl":
+            section.messages.append('engine="nsys" could not be used, so this is no .nsys-rep')
         if self._attach and profile.options.attach_report:
             with _noting_failure(section.messages, "uploading the trace"):
                 shared = profile.rank is not None

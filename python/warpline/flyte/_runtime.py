@@ -16,7 +16,9 @@ def wrapper_variables(options: Options) -> dict[str, str]:
 
     The session is left unnamed: retries and reused containers repeat every name that Flyte has.
     """
-    words = shlex.join([*options.session_flags(), "--"])
+    # Whether nsys works is known only in the container, where `launch` falls back by itself.
+    engine = [] if options.engine == "native" else ["--engine=nsys"]
+    words = shlex.join([*engine, *options.session_flags(), "--"])
     clustered = {"_F_EXEC_WRAPPER_CLUSTERED": "1"} if options.includes(0) else {}
     return {"_F_EXEC_WRAPPER": f"warpline launch {words}", **clustered}
 
