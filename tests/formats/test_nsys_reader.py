@@ -173,6 +173,7 @@ class TestReportFiles:
         (tmp_path / "linked" / "nsys").symlink_to(SANITIZED_BUILD / "bin" / "warpline")
         monkeypatch.setenv("PATH", f"{tmp_path}/linked:{tmp_path}/bin:{os.environ['PATH']}")
         monkeypatch.setenv("TMPDIR", str(tmp_path / "scratch"))
+        monkeypatch.delenv("WARPLINE_NSYS")  # The stand-in is found first, on PATH.
         yield
         assert os.listdir("scratch") == []
 
