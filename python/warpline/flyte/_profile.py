@@ -88,6 +88,8 @@ class Region:
                 section.links[path.name] = file.path
                 profile.uploaded.append(file.path)
                 section.links.update(profile.other_ranks(self._stem))
+        if profile.is_terminating:  # A large trace's summary may outlast the pod.
+            profile.publish(self)
         if not profile.rank:
             with _noting_failure(section.messages, "summarising the trace"):
                 section.summary = summarise(
@@ -104,6 +106,7 @@ class Profile:
         self.rank = _runtime.cluster_rank()
         self.rank_suffix = "" if self.rank is None else f".rank{self.rank}"
         self.page_budget = PAGE_BUDGET
+        self.is_terminating = False
         self.uploaded: list[str] = []
         self._records = options.includes(self.rank or 0) or self.rank is None
         self._sections: list[_tab.Section] = []
@@ -167,6 +170,10 @@ class Profile:
             flyte.report.get_tab(_tab.NAME).replace(_tab.render(self._sections, self._messages))
             in_thread(flyte.report.flush).result(FLUSH_SECONDS)
 
+    def finish_in_haste(self) -> None:
+        self.is_terminating = True
+        self.finish()
+
     def finish(self) -> None:
         with self._lock:
             region = self._open
@@ -196,7 +203,7 @@ async def run_profiled(options: Options, name: str, body: Callable[[], Awaitable
     with contextlib.ExitStack() as stack:
         stack.callback(current_profile.reset, current_profile.set(profile))
         stack.callback(_runtime.is_profiled.reset, _runtime.is_profiled.set(True))
-        stack.enter_context(before_termination(profile.finish))
+        stack.enter_context(before_termination(profile.finish_in_haste))
         try:
             whole = options.capture == "task" and profile.region(name, options.reports, True)
             if whole:
