@@ -21,6 +21,7 @@ foreach(folder IN LISTS folders)
     endif()
   endforeach()
 endforeach()
+install(FILES src/agent/python/sitecustomize.py DESTINATION "${libraries}/python")
 
 # The notices of the libraries that are linked in, and the licence texts that they point to.
 get_property(packages GLOBAL PROPERTY WARPLINE_LINKED_PACKAGES)

@@ -4,17 +4,32 @@ if(NOT CMAKE_SYSTEM_NAME STREQUAL "Linux")
 endif()
 set_directory_properties(PROPERTIES COMPILE_OPTIONS "" LINK_OPTIONS "")
 
+function(add_agent target)
+  add_library(${target} MODULE ${ARGN} ../nvidia/cupti_search.c)
+  warpline_source_options(${target})
+  set_target_properties(${target} PROPERTIES
+    C_VISIBILITY_PRESET hidden LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/lib")
+  target_compile_options(${target} PRIVATE -U_FORTIFY_SOURCE -fno-plt)
+  # nodelete: its functions stay in use after dlclose(). now: a missing symbol fails the load.
+  target_link_options(${target} PRIVATE -Wl,-z,nodelete -Wl,-z,now -Wl,-z,defs -Wl,--gc-sections)
+  target_link_libraries(${target} PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
+endfunction()
+
+# The preload library is the whole agent and its wrappers, so a process has one agent either way.
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
-add_library(warpline-agent MODULE ${sources} ../nvidia/cupti_search.c)
-warpline_source_options(warpline-agent)
-set_target_properties(warpline-agent PROPERTIES
-  C_VISIBILITY_PRESET hidden LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/lib")
-target_compile_options(warpline-agent PRIVATE -U_FORTIFY_SOURCE -fno-plt)
+add_agent(warpline-preload ${sources})
+target_compile_options(warpline-preload PRIVATE -ftls-model=initial-exec -fasynchronous-unwind-tables)
+list(FILTER sources EXCLUDE REGEX "/agent/preload/")
+add_agent(warpline-agent ${sources})
+
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
+  target_link_options(warpline-preload PRIVATE
+    "-Wl,--version-script=${CMAKE_CURRENT_SOURCE_DIR}/preload/versions.map")
+endif()
 # TLS descriptors are the fastest thread-local storage that cannot make dlopen() fail. Before
 # glibc 2.40 their slow path overwrites vector registers, so the agent uses none.
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64" AND CMAKE_C_COMPILER_ID STREQUAL "GNU")
   target_compile_options(warpline-agent PRIVATE -mtls-dialect=gnu2 -mgeneral-regs-only)
 endif()
-# nodelete: its functions stay in use after dlclose(). now: a missing symbol fails the load.
-target_link_options(warpline-agent PRIVATE -Wl,-z,nodelete -Wl,-z,now -Wl,-z,defs -Wl,--gc-sections)
-target_link_libraries(warpline-agent PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
+
+configure_file(python/sitecustomize.py "${PROJECT_BINARY_DIR}/lib/python/sitecustomize.py" COPYONLY)

@@ -8,10 +8,11 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <sys/utsname.h>
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static struct process_page *page;
+static struct process_page *_Atomic page;
 static uint64_t token;
 
 static int32_t find_rank(void)
@@ -71,6 +72,8 @@ static void create_page(enum drop *why)
     page->pid = getpid();
     page->parent_pid = getppid();
     page->attached_ns = clock_read_ns();
+    struct stat pids;
+    page->pid_namespace = stat("/proc/self/ns/pid", &pids) == 0 ? (uint32_t)pids.st_ino : 0;
     struct utsname machine;
     if (uname(&machine) == 0)
         snprintf(page->host, sizeof page->host, "%s", machine.nodename);
@@ -86,6 +89,11 @@ struct process_page *process_attach(enum drop *why)
     struct process_page *attached = page;
     pthread_mutex_unlock(&lock);
     return attached;
+}
+
+struct process_page *process_attached_page(void)
+{
+    return page;
 }
 
 uint64_t process_token(void)

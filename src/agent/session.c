@@ -1,18 +1,18 @@
 #include "agent/session.h"
 
-#include "agent/hash.h"
-
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 
 static struct control no_session;
 struct control *session = &no_session;
 bool clock_counts_cycles;
+_Thread_local bool this_thread_is_guest;
 static char path[PATH_MAX - 64]; // Leaves room for a file's name.
 
 // A job that replaces clock_gettime() is timed by its own clock.
@@ -91,22 +91,5 @@ void session_report(uint32_t generation, const char *format, ...)
     va_start(arguments, format);
     vsnprintf(text, sizeof text, format, arguments);
     va_end(arguments);
-
-    uint64_t key = hash_bytes(0, text, strlen(text)) | 1;
-    for (size_t i = 0; i < PROBLEM_COUNT; i++) {
-        struct problem *problem = &session->problems[i];
-        uint64_t found = 0;
-        bool claimed = atomic_compare_exchange_strong(&problem->key, &found, key);
-        if (!claimed && found != key)
-            continue;
-        if (atomic_load(&problem->last_generation) < generation)
-            atomic_store(&problem->last_generation, generation);
-        if (claimed) {
-            problem->pid = getpid();
-            memcpy(problem->text, text, strlen(text) + 1);
-            atomic_store(&problem->first_generation,
-                         generation == EVERY_GENERATION ? 1 : generation);
-        }
-        return;
-    }
+    control_report(session, generation, text);
 }

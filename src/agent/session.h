@@ -20,7 +20,6 @@ INLINE uint32_t session_generation(void)
 
 void session_count_drops(uint32_t generation, enum drop drop, uint64_t count);
 
-#define EVERY_GENERATION UINT32_MAX
 // Says why something is missing from the capture `generation`.
 __attribute__((format(printf, 2, 3))) void session_report(uint32_t generation, const char *format,
                                                           ...);

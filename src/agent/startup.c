@@ -1,17 +1,32 @@
 #include "agent/startup.h"
 
+#include "agent/collectives.h"
 #include "agent/notes.h"
 #include "agent/process.h"
 #include "agent/thread.h"
 #include "agent/trigger.h"
 
+#include <dlfcn.h>
+
 static bool started;
+
+// glibc's pthread_atfork() is a stub that needs a symbol which musl lacks, and a preloaded library
+// must load into either.
+bool after_fork(void (*in_child)(void))
+{
+    typedef void handler(void);
+    int (*add)(handler *, handler *, handler *, void *) = dlsym(RTLD_DEFAULT, "__register_atfork");
+    add = add ? add : dlsym(RTLD_DEFAULT, "pthread_atfork");
+    dlerror();
+    return add && add(NULL, NULL, in_child, NULL) == 0;
+}
 
 // The child makes its own page and chunks, when it first has something to record.
 static void reset_after_fork(void)
 {
     AS_GUEST;
     trigger_reset_after_fork();
+    collectives_reset_after_fork();
     notes_reset_after_fork();
     threads_reset_after_fork();
     process_reset_after_fork();
@@ -21,7 +36,7 @@ static void start(void)
 {
     if (!session_join())
         return;
-    started = threads_init() && pthread_atfork(NULL, NULL, reset_after_fork) == 0;
+    started = threads_init() && after_fork(reset_after_fork);
     if (!started)
         session_report(EVERY_GENERATION, "nothing was recorded: no thread-specific key was left");
 }

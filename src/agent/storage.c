@@ -7,6 +7,7 @@
 #include <stdio.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 
 #ifndef MADV_POPULATE_WRITE
 #define MADV_POPULATE_WRITE 23 // Linux 5.14. Older kernels refuse it, and pages fault on use.
@@ -74,4 +75,13 @@ void *storage_create(const char *name, size_t size, enum drop *why)
     }
     atomic_fetch_sub(&session->size_used, (int64_t)size);
     return NULL;
+}
+
+void storage_delete(const char *name)
+{
+    char path[PATH_MAX];
+    snprintf(path, sizeof path, "%s/%s", session_path(), name);
+    struct stat status;
+    if (stat(path, &status) == 0 && unlink(path) == 0)
+        atomic_fetch_sub(&session->size_used, status.st_size);
 }

@@ -1,5 +1,6 @@
 #include "agent/writer.h"
 
+#include "agent/carry.h"
 #include "agent/hash.h"
 #include "agent/process.h"
 #include "agent/storage.h"
@@ -14,6 +15,7 @@ enum {
     // Once this much is mapped, chunks shrink, so that many threads do not add up to much memory.
     MAPPED_BUDGET = 16 << 20,
     THREAD_ROOM = 1 + WORDS_OF(struct thread_body),
+    FEWEST_RECYCLED = 64,
     RETRY_AFTER_NS = 20 * MILLISECOND,
 };
 
@@ -36,6 +38,9 @@ static size_t next_chunk_size(size_t last_size, size_t words)
 {
     size_t mapped = atomic_load(&mapped_bytes);
     size_t allowed = mapped < MAPPED_BUDGET ? (MAPPED_BUDGET - mapped) / 8 : 0;
+    // The flight recorder deletes whole chunks, so it needs many.
+    size_t share = (size_t)atomic_load(&session->size_cap) / FEWEST_RECYCLED;
+    allowed = session->settings.keep_last_ns && share < allowed ? share : allowed;
     size_t needed = sizeof(struct chunk) + (words + THREAD_ROOM) * sizeof(uint64_t);
     size_t size = SMALLEST_CHUNK;
     while (size < needed ||
@@ -79,6 +84,7 @@ static bool open_chunk(struct writer *writer, size_t size)
     chunk->opened = read_clock_pair();
     chunk->counts_cycles = clock_counts_cycles;
     chunk->follows_gap = writer->in_gap;
+    chunk->events_before = writer->events_before;
     chunk->magic = CHUNK_MAGIC;
 
     writer->chunk_size = size;
@@ -95,6 +101,47 @@ static bool open_chunk(struct writer *writer, size_t size)
     return true;
 }
 
+// Near the cap or a limit, a small chunk may fit where a large one does not.
+static bool open_largest_chunk(struct writer *writer, size_t last_size, size_t words)
+{
+    return open_chunk(writer, next_chunk_size(last_size, words)) ||
+           (last_size && open_chunk(writer, next_chunk_size(0, words)));
+}
+
+static bool open_recycled_chunk(struct writer *writer, size_t words)
+{
+    struct chunk *old = writer->chunk;
+    size_t old_size = writer->chunk_size;
+    struct carry carry;
+    carry_find(&carry, old);
+    carry.count = writer->thread_body.is_new ? 0 : carry.count;
+    writer->events_before += carry.events;
+    writer->chunk = NULL;
+    writer->used = writer->capacity = 0;
+    words += 2 * carry.words;
+    recycle_chunks(writer, next_chunk_size(old_size, words));
+    bool is_open = open_largest_chunk(writer, old_size, words);
+    if (is_open)
+        carry_copy(&carry, writer);
+    munmap(old, old_size);
+    atomic_fetch_sub(&mapped_bytes, old_size);
+    return is_open;
+}
+
+static bool open_plain_chunk(struct writer *writer, uint32_t generation, size_t words)
+{
+    bool same_capture = writer->generation == generation;
+    size_t last_size = same_capture && !writer->in_gap ? writer->chunk_size : 0;
+    release_chunk(writer);
+    if (!same_capture) {
+        writer->generation = generation;
+        writer->events_before = 0;
+        writer->recycler = (struct recycler){writer->sequence, writer->sequence};
+        writer->unchosen = generation != NOTES_GENERATION && !process_is_chosen();
+    }
+    return !writer->unchosen && open_largest_chunk(writer, last_size, words);
+}
+
 SLOW_PATH static bool take_chunk(struct writer *writer, uint32_t generation, size_t words)
 {
     bool same_capture = writer->generation == generation;
@@ -102,22 +149,16 @@ SLOW_PATH static bool take_chunk(struct writer *writer, uint32_t generation, siz
         (writer->unchosen || (writer->in_gap && clock_read_ns() < writer->retry_at_ns)))
         return false;
     AS_GUEST;
-    size_t last_size = same_capture && !writer->in_gap ? writer->chunk_size : 0;
-    release_chunk(writer);
-    writer->generation = generation;
-    writer->unchosen = !same_capture && generation != NOTES_GENERATION && !process_is_chosen();
-    if (writer->unchosen)
-        return false;
-    // Near the cap or a limit, a small chunk may fit where a large one does not.
-    if (open_chunk(writer, next_chunk_size(last_size, words)) ||
-        (last_size && open_chunk(writer, next_chunk_size(0, words))))
+    bool recycles = session->settings.keep_last_ns && generation != NOTES_GENERATION;
+    if (recycles && same_capture && writer->chunk ? open_recycled_chunk(writer, words)
+                                                  : open_plain_chunk(writer, generation, words))
         return true;
-    writer->in_gap = true;
+    writer->in_gap = !writer->unchosen;
     writer->retry_at_ns = clock_read_ns() + RETRY_AFTER_NS;
     return false;
 }
 
-static uint32_t define_name(struct writer *writer, const char *text, size_t length)
+uint32_t writer_define_name(struct writer *writer, const char *text, size_t length)
 {
     uint32_t *slot = &writer->name_by_content[hash_bytes(0, text, length) % CONTENT_SLOTS];
     uint64_t *words = writer->chunk->words;
@@ -153,7 +194,7 @@ bool writer_prepare(struct writer *writer, uint32_t generation, const char *cons
             continue;
         if (lengths[i] == LONGEST_NAME && texts[i][LONGEST_NAME])
             session_count_drops(session_generation(), DROP_NAME_CUT, 1);
-        names[i] = define_name(writer, texts[i], lengths[i]);
+        names[i] = writer_define_name(writer, texts[i], lengths[i]);
     }
     return true;
 }
@@ -182,7 +223,7 @@ void writer_change_thread(struct writer *writer)
     if (writer->used + THREAD_ROOM <= writer->capacity)
         announce_thread(writer);
     else
-        release_chunk(writer);
+        writer->capacity = 0;
 }
 
 void writer_reset_after_fork(struct writer *writer)

@@ -3,6 +3,7 @@
 // The usual record takes no lock, system call or allocation: make room with writer_ready() or its
 // twin for ends, then writer_append(). A failure has already been counted.
 #pragma once
+#include "agent/recycle.h"
 #include "agent/session.h"
 #include "spool/chunk.h"
 
@@ -34,6 +35,8 @@ struct writer {
     bool unchosen;
     enum drop failure;
     int64_t retry_at_ns;
+    uint64_t events_before;
+    struct recycler recycler;
 
     // Names in the present chunk. Callers reuse their buffers, so an address is only a hint.
     uint32_t name_by_address[ADDRESS_SLOTS];
@@ -44,6 +47,7 @@ struct writer {
 bool writer_prepare(struct writer *writer, uint32_t generation, const char *const texts[2],
                     uint32_t names[2]);
 bool writer_prepare_end(struct writer *writer, uint32_t generation);
+uint32_t writer_define_name(struct writer *writer, const char *text, size_t length);
 uint64_t writer_restart_clock(struct writer *writer);
 // Gives the writer to the calling thread.
 void writer_change_thread(struct writer *writer);

@@ -36,6 +36,16 @@ static struct error *find_flag(const struct flag *const *tables, const char *wor
                    : error_usage("unknown flag '%s'", word);
 }
 
+static bool is_choice_of(const struct flag *flag, const char *word)
+{
+    struct str choices = str_from(flag->placeholder);
+    struct str first = {word, strcspn(word, ",")};
+    for (struct str choice; str_next_item(&choices, '|', &choice);)
+        if (str_equal(first, choice))
+            return true;
+    return false;
+}
+
 // Settles the flag's value, taking it from `*next` where it belongs there.
 static struct error *take_value(struct given_flag *given, char ***next)
 {
@@ -52,6 +62,10 @@ static struct error *take_value(struct given_flag *given, char ***next)
             return error_usage("it takes no value");
         given->value = "true";
         return NULL;
+    case VALUE_OPTIONAL_WORD:
+        if (!given->value && following && is_choice_of(given->flag, following))
+            given->value = *(*next)++;
+        __attribute__((fallthrough));
     case VALUE_OPTIONAL:
         given->value = given->value ? given->value : "";
         return NULL;

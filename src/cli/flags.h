@@ -11,6 +11,7 @@ enum flag_value {
     VALUE_NONE,
     VALUE_BOOLEAN,  // Bare, or with true or false. Its value is then "true" or "false".
     VALUE_OPTIONAL, // Only after "=". Its value is otherwise "".
+    VALUE_OPTIONAL_WORD, // The same, or the next word if the placeholder lists it, as in a|b.
 };
 
 struct flag {

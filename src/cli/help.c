@@ -26,7 +26,7 @@ static void print_flag(const struct flag *flag)
                              : printf("      --%s", flag->name);
     if (flag->value == VALUE_REQUIRED)
         width += printf(" %s", flag->placeholder ? flag->placeholder : "VALUE");
-    else if (flag->value == VALUE_OPTIONAL)
+    else if (flag->value == VALUE_OPTIONAL || flag->value == VALUE_OPTIONAL_WORD)
         width += printf("[=%s]", flag->placeholder ? flag->placeholder : "VALUE");
     if (width > ABOUT_COLUMN - 2) {
         putchar('\n');

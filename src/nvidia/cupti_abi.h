@@ -29,6 +29,7 @@ enum cupti_kind {
     KIND_DEVICE = 8,
     KIND_CONCURRENT_KERNEL = 10,
     KIND_PEER_MEMCPY = 22,
+    KIND_ALLOCATION = 49,
     KIND_GRAPH = 51,
 };
 
@@ -41,6 +42,8 @@ enum {
     THREAD_IDS_OF_SYSTEM = 1,
     FLUSH_GENTLY = 0,
     FLUSH_BY_FORCE = 1,
+    ALLOCATION_MADE = 1,
+    FIRST_DEVICE_MEMORY = 3, // Of the kinds of memory, the earlier ones are the host's.
     FIRST_CUPTI_12_VERSION = 18,
 };
 
@@ -153,6 +156,19 @@ struct cupti_call {
     uint32_t thread;
     uint32_t correlation;
     uint32_t result;
+};
+
+struct cupti_allocation {
+    uint32_t kind;
+    uint32_t operation;
+    uint32_t memory_kind;
+    uint32_t correlation;
+    uint64_t address;
+    uint64_t bytes;
+    uint64_t time;
+    uint64_t unused_40;
+    uint32_t unused_48;
+    uint32_t device;
 };
 
 struct cupti_device {

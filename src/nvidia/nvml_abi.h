@@ -1,4 +1,5 @@
-// The little of NVML that warpline uses, so that building needs no CUDA toolkit.
+// The little of NVML that warpline uses, so that building needs no CUDA toolkit. A test checks each
+// offset and number against NVIDIA's header.
 #pragma once
 #include <stdint.h>
 
@@ -7,11 +8,39 @@
 enum {
     NVML_OK = 0,
     NVML_NOT_SUPPORTED = 3,
-    NVML_NO_PERMISSION = 4,
     NVML_MIG_ON = 1,
+    NVML_SM_CLOCK = 1,
+    NVML_MEMORY_CLOCK = 2,
+    NVML_GPU_SENSOR = 0,
+    NVML_GPM_VERSION = 1,
+    NVML_GPM_SM = 2,
+    NVML_GPM_OCCUPANCY = 3,
+    NVML_GPM_TENSOR = 5,
+    NVML_GPM_DRAM = 10,
 };
 
 struct nvml_utilization {
     unsigned gpu;
     unsigned memory;
+};
+
+struct nvml_memory {
+    uint64_t total;
+    uint64_t free;
+    uint64_t used;
+};
+
+struct nvml_gpm_metric {
+    unsigned id;
+    int result;
+    double value;
+    const char *texts[3];
+};
+
+struct nvml_gpm_request {
+    unsigned version;
+    unsigned count;
+    void *earlier;
+    void *later;
+    struct nvml_gpm_metric metrics[1024]; // NVML's own array grows from release to release.
 };

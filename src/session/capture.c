@@ -56,7 +56,7 @@ static struct error *await_process(void *context, const char *name)
     if (!await_page(page, request) && !request->drained_generation) {
         CLEANUP(text_deinit) struct text line = {0};
         text_format(&line,
-                    "process %d (%.15s) did not answer the start within %g s, so its first GPU "
+                    "process %d (%.15s) did not answer within %g s, so some GPU "
                     "work may be missing. It may be stopped",
                     page->pid, page->name, (double)session->answer_ns / SECONDS);
         session->listener->say("%s", text_chars(&line));
@@ -122,6 +122,11 @@ void capture_end(struct session *session)
     switch_recording(control, false);
     session->ledger->plan.start_at_ns = session->ledger->plan.stop_at_ns = 0;
     futex_raise(&control->request);
+}
+
+void capture_await_flush(struct session *session)
+{
+    await_processes(session, 0);
 }
 
 void capture_await_drain(struct session *session, uint32_t generation)

@@ -9,6 +9,8 @@ void capture_schedule(struct session *session, const struct capture_plan *plan);
 void capture_begin(struct session *session);
 // Ends the capture that is on, if any, and all that was still planned.
 void capture_end(struct session *session);
+// Has each process put what it holds of the present capture in the spool.
+void capture_await_flush(struct session *session);
 // Waits until the GPU work of all captures up to `generation` is in the spool.
 void capture_await_drain(struct session *session, uint32_t generation);
 

@@ -4,10 +4,12 @@
 #include "session/capture.h"
 #include "session/members.h"
 #include "session/pack.h"
+#include "session/trim.h"
 
 #include <errno.h>
 
 #define IDLE_NS (60 * SECONDS)
+#define WATCH_SIZE_NS (25 * MILLISECONDS)
 
 static void announce_end(struct session *session, const char *what, int kill_signal)
 {
@@ -74,16 +76,28 @@ static struct error *do_duty(struct session *session)
     return err;
 }
 
+static struct error *trim(struct session *session, struct deadline *next_trim)
+{
+    int64_t pause = session->control->settings.keep_last_ns / 8;
+    *next_trim = deadline_after(pause > 5 * SECONDS ? 5 * SECONDS : pause > 10 * WATCH_SIZE_NS ? pause : 10 * WATCH_SIZE_NS);
+    LOCK_SESSION(session);
+    return is_flight_recording(session) ? trim_session(session) : NULL;
+}
+
 void conductor_run(struct conductor *conductor)
 {
     struct session *session = conductor->session;
-    for (;;) {
+    for (struct deadline next_trim = {0};;) {
         uint32_t seen = atomic_load(&session->control->request);
         if (atomic_load(&conductor->is_dismissed) || session->ledger->phase != PHASE_OPEN)
             return;
         int64_t wait = next_duty(session) - monotonic_ns();
         if (wait > 0) {
-            futex_wait(&session->control->request, seen, wait < IDLE_NS ? wait : IDLE_NS);
+            bool trims = is_flight_recording(session);
+            if (trims && (is_nearly_full(session) || deadline_passed(next_trim)))
+                error_destroy(trim(session, &next_trim));
+            int64_t longest = trims ? WATCH_SIZE_NS : IDLE_NS;
+            futex_wait(&session->control->request, seen, wait < longest ? wait : longest);
             continue;
         }
         struct error *err = do_duty(session);

@@ -48,6 +48,9 @@ static bool is_member(struct search *search, struct process_identity process)
     const struct ledger *ledger = search->session->ledger;
     if (process.start_time < ledger->first_start_time)
         return false;
+    for (size_t i = 0; i < SAMPLER_COUNT; i++) // The job itself may have started one.
+        if (ledger->samplers[i].pid == process.pid)
+            return false;
     for (size_t i = 0; i < LEDGER_JOB_COUNT; i++)
         if (memcmp(&ledger->jobs[i].job, &process, sizeof process) == 0)
             return true;

@@ -1,5 +1,6 @@
 #include "session/pack.h"
 
+#include "base/deadline.h"
 #include "base/file.h"
 #include "base/output_file.h"
 #include "read/session/captures.h"
@@ -16,9 +17,8 @@ enum {
     MOST_ATTEMPTS = 1000000
 };
 
-static struct output_choice first_choice(const struct session *session, uint32_t generation)
+static struct output_choice first_choice(const struct session *session, const struct capture_plan *plan, uint32_t generation)
 {
-    const struct capture_plan *plan = &session->ledger->plan;
     bool is_in_series = plan->repeats && generation >= plan->first_generation;
     return (struct output_choice){
         .pattern = plan->output,
@@ -39,8 +39,8 @@ static struct error *open_output(struct output_choice choice, struct output_file
 }
 
 // A finished recording is never thrown away: if its name is taken, it gets the next free one.
-static struct error *commit_output(struct session *session, struct output_choice choice,
-                                   struct output_file *file)
+static struct error *commit_output(struct session *session, struct output_choice choice, bool overwrite,
+ struct output_file *file)
 {
     struct ledger *ledger = session->ledger;
     CLEANUP(text_deinit) struct text wanted = {0};
@@ -50,7 +50,7 @@ static struct error *commit_output(struct session *session, struct output_choice
         name_output(choice, &path);
         TRY(text_check(&path));
         struct error *err =
-            output_file_commit(file, path.bytes, ledger->plan.overwrite && !is_numbered);
+            output_file_commit(file, path.bytes, overwrite && !is_numbered);
         if (!err)
             break;
         if (err->system_code != EEXIST || choice.attempt == MOST_ATTEMPTS)
@@ -89,34 +89,48 @@ static void retire(struct session *session, uint32_t generation, const struct ta
 }
 
 static struct error *write_capture(const struct session_folder *folder, uint32_t generation,
-                                   int descriptor, struct trace *trace)
+                                   int64_t keep_ns, int descriptor, struct trace *trace)
 {
     struct wpl_writer *writer;
     TRY(wpl_writer_create(descriptor, trace, &writer));
-    struct error *err = read_captures(folder, generation, generation, trace);
+    struct error *err = read_captures(folder, generation, generation, keep_ns, trace);
     err = err ? err : wpl_writer_finish(writer);
     wpl_writer_destroy(writer);
     return err;
 }
 
-static struct error *pack(struct session *session, uint32_t generation)
+// A capture that is still on is only copied.
+static struct error *pack(struct session *session, const struct capture_plan *plan, uint32_t generation, bool is_on)
 {
     if (session_is_from_this_boot(session))
         session->ledger->latest = clock_read_pair();
     CLEANUP(session_folder_close) struct session_folder folder = {0};
     TRY(error_wrap(session_folder_open(&folder, session->folder), "%s", session->path.bytes));
-    struct output_choice choice = first_choice(session, generation);
+    struct tally *tally = &folder.file->control.tallies[tally_index(generation)];
+    if (is_on) {
+        session_folder_pin(&folder, generation);
+        tally->stop_ns = monotonic_ns();
+    }
+    struct output_choice choice = first_choice(session, plan, generation);
     CLEANUP(output_file_close) struct output_file file = {0};
     TRY(open_output(choice, &file));
     struct selection everything = selection_of_everything();
     CLEANUP(trace_deinit) struct trace trace = {0};
     TRY(trace_init(&trace, &everything));
-    TRY(write_capture(&folder, generation, file.descriptor, &trace));
-    TRY(commit_output(session, choice, &file));
-    session->ledger->output_unclaimed = true;
-    retire(session, generation, &folder.file->control.tallies[tally_index(generation)]);
-    session->listener->packed(session, session->ledger->last_output, &trace);
+    TRY(write_capture(&folder, generation, plan->keep_ns, file.descriptor, &trace));
+    TRY(commit_output(session, choice, plan->overwrite, &file));
+    session->ledger->output_unclaimed = !is_on;
+    if (!is_on)
+        retire(session, generation, tally);
+    session->listener->packed(plan, session->ledger->last_output, &trace);
     return NULL;
+}
+
+struct error *pack_snapshot(struct session *session, const struct capture_plan *plan)
+{
+    uint32_t generation = (control_state(session->control).generation - 1) | 1;
+    capture_await_flush(session);
+    return pack(session, plan, generation, true);
 }
 
 struct error *pack_finished_captures(struct session *session)
@@ -127,7 +141,7 @@ struct error *pack_finished_captures(struct session *session)
     if (capture_to_pack(session))
         capture_await_drain(session, last);
     for (uint32_t generation; (generation = capture_to_pack(session)) && generation <= last;) {
-        struct error *err = pack(session, generation);
+        struct error *err = pack(session, &session->ledger->plan, generation, false);
         session->ledger->packing_failed = err != NULL;
         if (!err)
             continue;
@@ -159,7 +173,7 @@ struct error *move_last_output(struct session *session)
 {
     CLEANUP(text_deinit) struct text old = {0};
     CLEANUP(text_deinit) struct text wanted = {0};
-    struct output_choice choice = first_choice(session, session->ledger->packed_generation);
+    struct output_choice choice = first_choice(session, &session->ledger->plan, session->ledger->packed_generation);
     text_append(&old, str_from(session->ledger->last_output));
     name_output(choice, &wanted);
     if (str_equal(text_str(&old), text_str(&wanted)))
@@ -175,7 +189,7 @@ struct error *move_last_output(struct session *session)
     TRY(open_output(choice, &file));
     TRY(error_wrap(write_all(file.descriptor, content.bytes, content.size), "%s",
                    text_chars(&wanted)));
-    TRY(commit_output(session, choice, &file));
+    TRY(commit_output(session, choice, session->ledger->plan.overwrite, &file));
     unlink(text_chars(&old));
     return NULL;
 }

@@ -5,6 +5,8 @@
 // Packs each capture that is over, where the plan says, and frees its room. After a failure the
 // capture is still in the session.
 MUST_CHECK struct error *pack_finished_captures(struct session *session);
+// Packs what the present capture has so far, and leaves it on.
+MUST_CHECK struct error *pack_snapshot(struct session *session, const struct capture_plan *plan);
 void discard_finished_captures(struct session *session);
 // Moves the last output to where the plan now says.
 MUST_CHECK struct error *move_last_output(struct session *session);

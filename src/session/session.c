@@ -9,6 +9,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
@@ -83,7 +84,9 @@ static struct error *make_control_file(struct session *session, uint32_t id)
     session->control->version = SPOOL_VERSION;
     session->control->settings.sources = SOURCE_CUDA | SOURCE_NVTX;
     session->control->settings.cycles_trusted = kernel_trusts_cycles();
+    session->control->settings.os_threshold_ns = MICROSECONDS;
     session->control->size_cap = cap.bytes;
+    session->control->size_used = sizeof(struct control_file);
     session->control->drain_ns = DEFAULT_ANSWER_NS * 4 / 5;
 
     struct ledger *ledger = session->ledger;
@@ -234,14 +237,31 @@ struct error *session_rename(struct session *session, const char *name)
     return set_path(session, root_of(session), name);
 }
 
+// One that is stuck in the driver would not notice the end by itself.
+static void end_phase(struct session *session, enum session_phase phase)
+{
+    session->ledger->phase = phase;
+    futex_raise(&session->control->request);
+    for (size_t i = 0; i < SAMPLER_COUNT; i++) {
+        struct process_identity sampler = session->ledger->samplers[i];
+        if (identity_liveness(sampler) == PROCESS_ALIVE && session_is_from_this_boot(session) &&
+            kill(sampler.pid, SIGKILL) == 0)
+            identity_wait(sampler, deadline_after(200 * MILLISECONDS));
+    }
+}
+
+void session_keep_as_receipt(struct session *session)
+{
+    end_phase(session, PHASE_UNCLAIMED);
+}
+
 void session_remove(struct session *session)
 {
     struct control *control = session->control;
     atomic_store(&control->trigger, TRIGGER_NONE);
     for (struct capture_state state; is_recording((state = control_state(control)).generation);)
         control_change(control, state, (struct capture_state){state.generation + 1});
-    session->ledger->phase = PHASE_REMOVED;
-    futex_raise(&control->request);
+    end_phase(session, PHASE_REMOVED);
     // The job must add no more files, since the folder's name may pass to another session.
     atomic_store(&control->size_cap, 0);
     unlinkat(session->folder, CONTROL_FILE, 0);
@@ -292,4 +312,17 @@ bool session_has_live_job(const struct session *session)
         if (session_has_live(session, session->ledger->jobs[i].job))
             return true;
     return session_has_live(session, session->ledger->supervisor);
+}
+
+bool session_has_live_keeper(const struct session *session)
+{
+    for (size_t i = 0; i < LEDGER_JOB_COUNT; i++)
+        if (session_has_live(session, session->ledger->jobs[i].keeper))
+            return true;
+    return false;
+}
+
+bool session_is_over(const struct session *session)
+{
+    return !session_has_live_keeper(session) && !session_has_live_job(session);
 }

@@ -8,13 +8,11 @@
 #define SESSION_NAME_VARIABLE "WARPLINE_SESSION"
 #define DEFAULT_ANSWER_NS (10 * SECONDS)
 
-struct session;
-
 // How this layer tells the user what happens. Either may be called on the conductor's thread.
 struct session_listener {
     PRINTF_LIKE(1) void (*say)(const char *format, ...);
     // `trace` has the counts and warnings, and no events.
-    void (*packed)(const struct session *session, const char *path, const struct trace *trace);
+    void (*packed)(const struct capture_plan *plan, const char *path, const struct trace *trace);
 };
 
 struct session {
@@ -42,8 +40,9 @@ void session_unlock(struct session **session);
     TRY(session_lock(locked)); \
     CLEANUP(session_unlock) __attribute__((unused)) struct session *locked_session = (locked)
 
-// These two need the lock. The job may run on, and then records nothing more.
+// These need the lock. After the first two, the job may run on, and records nothing more.
 void session_remove(struct session *session);
+void session_keep_as_receipt(struct session *session); // For `stop` or `recover` to claim.
 MUST_CHECK struct error *session_rename(struct session *session, const char *name);
 // Adds a warning to the next trace.
 PRINTF_LIKE(2) void session_warn(struct session *session, const char *format, ...);
@@ -54,3 +53,6 @@ bool session_is_from_this_boot(const struct session *session);
 bool session_has_live(const struct session *session, struct process_identity process);
 // Whether a job, or the `profile` that runs it, is alive.
 bool session_has_live_job(const struct session *session);
+bool session_has_live_keeper(const struct session *session);
+// Whether its jobs have all ended, and no keeper is left to remove it.
+bool session_is_over(const struct session *session);

@@ -31,6 +31,9 @@ struct chunk {
     bool counts_cycles;         // Otherwise a tick is a nanosecond.
     bool follows_gap;           // Records were dropped since the stream's last chunk.
     _Atomic uint32_t committed; // In words. What lies beyond is never read.
+    // Only the flight recorder sets these two.
+    uint64_t events_before; // In the stream's earlier chunks of this capture.
+    uint64_t carried_words; // These hold copies of beginnings from earlier chunks.
     uint64_t words[];
 };
 
@@ -60,6 +63,11 @@ enum record_type {
     RECORD_CATEGORY,    // name         struct category_body
     RECORD_THREAD_NAME, // name         the thread's id
     RECORD_DEVICE,      // name         struct device_body
+    RECORD_OPERATOR,    // name
+    RECORD_OS_CALL,     // name         struct os_call_body
+    RECORD_ALLOCATION,  //              struct allocation_body
+    RECORD_CPU_SAMPLE,  // stack        struct cpu_sample_body
+    RECORD_GPU_METRIC,  // name         struct gpu_metric_body
 };
 
 struct thread_body {
@@ -148,6 +156,33 @@ struct device_body {
     uint32_t compute_major;
     uint32_t compute_minor;
     uint8_t uuid[16];
+};
+
+struct os_call_body {
+    int64_t end_ticks; // Since the last RECORD_CLOCK; may be negative.
+    uint64_t ticks;
+    int64_t result;
+};
+
+struct allocation_body {
+    int64_t ns;
+    uint64_t address;
+    uint64_t bytes; // 0 for a release.
+    uint64_t device;
+};
+
+// A stack is its frames' names, outermost first, with a newline between them.
+struct cpu_sample_body {
+    int64_t ns;
+    int64_t busy_ns; // The processor time that it stands for.
+    uint32_t function; // Names: of the innermost frame, and of its file.
+    uint32_t module;
+};
+
+struct gpu_metric_body {
+    int64_t ns;
+    uint64_t device; // As in the sampler's own RECORD_DEVICE.
+    double value;
 };
 
 #define WORDS_OF(type) (sizeof(type) / sizeof(uint64_t))

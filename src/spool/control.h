@@ -12,6 +12,7 @@
 
 #include <assert.h>
 #include <stdalign.h>
+#include <stdio.h>
 
 #define CONTROL_FILE "control"
 #define CONTROL_MAGIC UINT64_C(0x4c5254434c505789) // "\x89WPLCTRL"
@@ -28,7 +29,11 @@ static_assert(ATOMIC_LLONG_LOCK_FREE == 2, "atomics must work between processes"
 
 enum event_source {
     SOURCE_CUDA = 1,
-    SOURCE_NVTX = 2
+    SOURCE_NVTX = 2,
+    SOURCE_OSRT = 4,
+    SOURCE_CUBLAS = 8,
+    SOURCE_CUDNN = 16,
+    SOURCE_NCCL = 32,
 };
 
 // What opens and closes a capture from inside the job.
@@ -47,12 +52,16 @@ enum drop {
     DROP_BY_CUPTI,
     DROP_NAME_CUT,
     DROP_END, // The end of a range or call. The causes above count beginnings, and so events.
+    DROP_CPU_SAMPLES,
+    DROP_NOT_KEPT, // In streams that the flight recorder has deleted whole.
     DROP_COUNT = 12
 };
 
 // Fixed before the job starts.
 struct agent_settings {
     uint32_t sources; // enum event_source bits
+    bool marks_pytorch;
+    bool tracks_allocations;
     bool whole_graphs;
     bool cupti_takeover;
     bool cycles_trusted;
@@ -61,6 +70,9 @@ struct agent_settings {
         int32_t first;
         int32_t last;
     } rank_spans[RANK_SPAN_COUNT];
+    int64_t os_threshold_ns;
+    int64_t os_threshold_cycles;
+    int64_t keep_last_ns; // Not 0 in a flight recorder.
     char trigger_range[256];  // The NVTX range of TRIGGER_NVTX, or empty.
     char trigger_domain[128]; // Empty for the default domain, "*" for any.
 };
@@ -78,8 +90,7 @@ struct problem {
     _Atomic uint64_t key;              // The text's hash; 0 while the entry is free.
     _Atomic uint32_t first_generation; // Stored last: not 0 once the text is whole.
     _Atomic uint32_t last_generation;
-    int32_t pid;
-    char text[364];
+    char text[368];
 };
 
 // The members of `state`.
@@ -106,6 +117,7 @@ struct control {
     _Atomic uint32_t last_string;
     _Atomic int64_t size_cap;
     _Atomic int64_t size_used;
+    _Atomic int64_t gpu_progress_ns; // When the latest GPU work ended; 0 before any.
 
     alignas(64) struct tally tallies[TALLY_COUNT];
     struct problem problems[PROBLEM_COUNT];
@@ -128,6 +140,31 @@ static inline bool problem_touches(const struct problem *problem, uint32_t first
     uint32_t first = atomic_load(&problem->first_generation);
     return first && first <= last_generation &&
            atomic_load(&problem->last_generation) >= first_generation;
+}
+
+#define EVERY_GENERATION UINT32_MAX
+
+// Says why something is missing from the capture `generation`.
+static inline void control_report(struct control *control, uint32_t generation, const char *text)
+{
+    uint64_t key = 1;
+    for (const char *at = text; *at; at++)
+        key = (key ^ (unsigned char)*at) * 0x100000001b3U + 1;
+    for (struct problem *problem = control->problems; problem < control->problems + PROBLEM_COUNT;
+         problem++) {
+        uint64_t found = 0;
+        bool claimed = atomic_compare_exchange_strong(&problem->key, &found, key | 1);
+        if (!claimed && found != (key | 1))
+            continue;
+        if (atomic_load(&problem->last_generation) < generation)
+            atomic_store(&problem->last_generation, generation);
+        if (claimed) {
+            snprintf(problem->text, sizeof problem->text, "%s", text);
+            atomic_store(&problem->first_generation,
+                         generation == EVERY_GENERATION ? 1 : generation);
+        }
+        return;
+    }
 }
 
 static inline struct capture_state control_state(const struct control *control)

@@ -31,6 +31,7 @@ struct capture_plan {
     int64_t start_at_ns; // 0 if nothing is due.
     int64_t stop_at_ns;
     int64_t duration_ns;
+    int64_t keep_ns; // Only this much of its end is packed; 0 for all.
     int32_t kill_signal;       // Sent to the job when the duration or the last range is over.
     uint32_t trigger;          // enum trigger
     uint32_t range_count;      // 0 for any number.
@@ -44,6 +45,20 @@ struct capture_plan {
     bool strict;
     char exports[64];
     char output[LEDGER_PATH_SIZE]; // An absolute pattern: see session/output_name.h.
+};
+
+enum sampler_id {
+    CPU_SAMPLER,
+    GPU_SAMPLER,
+    SAMPLER_COUNT
+};
+
+// Each capture reads these as it begins.
+struct sampler_settings {
+    bool is_wanted[SAMPLER_COUNT];
+    bool names_python;
+    int64_t period_ns[SAMPLER_COUNT]; // 0 for the default.
+    char gpus[512];                   // "all", or a list of indexes and UUIDs.
 };
 
 // What a session that drives nsys remembers.
@@ -74,6 +89,8 @@ struct ledger {
     char command[3584]; // As shown, with secrets left out.
     char domains[256];  // As given to --trace.
 
+    struct sampler_settings sampling;
+    struct process_identity samplers[SAMPLER_COUNT];
     struct capture_plan defaults; // What `launch` or `profile` was given, for `start` to build on.
     struct capture_plan plan;
     char warnings[2048];        // Lines for the next trace.

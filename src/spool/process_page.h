@@ -14,6 +14,19 @@ enum {
     PROCESS_FILE_SIZE = 4096
 };
 
+enum page_role {
+    ROLE_JOB,
+    ROLE_OBSERVED, // A sampler wrote it, for a process of the job.
+    ROLE_SAMPLER,  // A sampler's own, by which it answers like a control thread.
+};
+
+// The two ways to tell that a collective has been entered.
+enum collective_sign {
+    BY_NCCL_RANGE,
+    BY_NCCL_LAUNCH,
+    COLLECTIVE_SIGN_COUNT
+};
+
 struct process_page {
     _Atomic uint64_t magic; // Stored last.
     int32_t pid;
@@ -21,6 +34,10 @@ struct process_page {
     int32_t rank; // -1 if it has none.
     uint32_t cupti_version;
     int64_t attached_ns;
+    uint32_t role;
+    uint32_t pid_namespace;
+    _Atomic uint64_t collectives[COLLECTIVE_SIGN_COUNT];
+    _Atomic int64_t last_collective_ns;
 
     // A CUDA process's control thread holds this robust mutex until it dies.
     union {
@@ -41,6 +58,18 @@ struct process_page {
 };
 
 _Static_assert(sizeof(struct process_page) <= PROCESS_FILE_SIZE, "it must fit its file");
+
+// The calling thread holds the page's mutex from now on. The kernel marks it when the thread dies.
+static inline void hold_life(struct process_page *page)
+{
+    pthread_mutexattr_t attributes;
+    pthread_mutexattr_init(&attributes);
+    pthread_mutexattr_setpshared(&attributes, PTHREAD_PROCESS_SHARED);
+    pthread_mutexattr_setrobust(&attributes, PTHREAD_MUTEX_ROBUST);
+    if (pthread_mutex_init(&page->life.mutex, &attributes) != 0) // A sandbox without robust lists.
+        pthread_mutex_init(&page->life.mutex, NULL);
+    pthread_mutex_lock(&page->life.mutex);
+}
 
 static inline bool has_live_control_thread(const struct process_page *page)
 {

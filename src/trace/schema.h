@@ -29,6 +29,10 @@ enum event_kind {
     EVENT_SUMMARY_STEP,
     EVENT_SUMMARY_COLLECTIVE,
     EVENT_SUMMARY_FINDING,
+    // Where a thread was at one moment. Its name is the function and its domain that function's
+    // file; its symbol is the stack, outermost first, a frame a line; its value is the
+    // nanoseconds of processor time that it stands for.
+    EVENT_CPU_SAMPLE,
     EVENT_KIND_COUNT
 };
 

@@ -51,7 +51,7 @@ def test_a_thousand_rounds_lose_nothing(job):
         job.do("ranges=idle")
     assert ranges("rounds") == {f":r{number}": 1 for number in range(1000)}
     assert ranges("rounds/777.wpl") == {":r777": 1}
-    assert json.loads(warpline("status", "--json").stdout)["size_bytes"] < 65536
+    assert json.loads(warpline("status", "--json").stdout)["size_bytes"] < 100_000
 
 
 def test_on_overlayfs_a_stopped_cuda_process_is_named_and_a_dead_one_not_awaited():

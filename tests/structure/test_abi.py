@@ -49,6 +49,11 @@ STRUCTURES = {
         f"kind=kind id=cbid {TIMES} process=processId thread=threadId correlation=correlationId "
         "result=returnValue",
     ),
+    "cupti_allocation": (
+        "CUpti_ActivityMemory[3-9]",
+        "kind=kind operation=memoryOperationType memory_kind=memoryKind correlation=correlationId "
+        "address=address bytes=bytes time=timestamp device=deviceId",
+    ),
     "cupti_device": (
         "CUpti_ActivityDevice[4-9]",
         "kind=kind memory_bytes=globalMemorySize multiprocessors=numMultiprocessors id=id "
@@ -83,7 +88,9 @@ NUMBERS = {
     "CUPTI_WSL_DEVICE=WSL_DEVICE_NOT_SUPPORTED",
     "CUPTI_ACTIVITY_KIND_": "KIND_MEMCPY=MEMCPY KIND_MEMSET=MEMSET KIND_DRIVER=DRIVER "
     "KIND_RUNTIME=RUNTIME KIND_DEVICE=DEVICE KIND_CONCURRENT_KERNEL=CONCURRENT_KERNEL "
-    "KIND_PEER_MEMCPY=MEMCPY2 KIND_GRAPH=GRAPH_TRACE",
+    "KIND_PEER_MEMCPY=MEMCPY2 KIND_GRAPH=GRAPH_TRACE KIND_ALLOCATION=MEMORY2",
+    "CUPTI_ACTIVITY_MEMORY_": "ALLOCATION_MADE=OPERATION_TYPE_ALLOCATION "
+    "FIRST_DEVICE_MEMORY=KIND_DEVICE",
     "CUPTI_ACTIVITY_MEMCPY_KIND_": "COPY_HOST_TO_DEVICE=HTOD COPY_DEVICE_TO_HOST=DTOH "
     "COPY_DEVICE_TO_DEVICE=DTOD COPY_HOST_TO_HOST=HTOH COPY_PEER_TO_PEER=PTOP",
     "CUPTI_ACTIVITY_MEMORY_KIND_": "MEMORY_PAGEABLE=PAGEABLE MEMORY_PINNED=PINNED "

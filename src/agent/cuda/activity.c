@@ -9,6 +9,7 @@
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 // One buffer can mix two captures, and a writer that alternated would open a chunk for each record.
 static struct writer writers[2];
+static uint64_t latest_end_ns;
 
 INLINE void store(enum record_type type, uint32_t correlation, const char *text, const void *body,
                   size_t size)
@@ -23,6 +24,7 @@ INLINE void store(enum record_type type, uint32_t correlation, const char *text,
 INLINE struct gpu_body gpu_body_of(struct cupti_times times, struct cupti_place place,
                                    uint32_t correlation, uint32_t graph, uint64_t graph_node)
 {
+    latest_end_ns = times.end > latest_end_ns ? times.end : latest_end_ns;
     return (struct gpu_body){
         .start_ns = (int64_t)times.start,
         .end_ns = (int64_t)times.end,
@@ -95,6 +97,15 @@ static void store_call(const struct cupti_call *call)
         store(RECORD_WHOLE_CALL, call->correlation, name, &body, sizeof body);
 }
 
+static void store_allocation(const struct cupti_allocation *allocation)
+{
+    struct allocation_body body = {(int64_t)allocation->time, allocation->address,
+                                   allocation->operation == ALLOCATION_MADE ? allocation->bytes : 0,
+                                   allocation->device};
+    if (allocation->memory_kind >= FIRST_DEVICE_MEMORY)
+        store(RECORD_ALLOCATION, allocation->correlation, NULL, &body, sizeof body);
+}
+
 static void note_device(const struct cupti_device *device)
 {
     struct device_body body = {device->memory_bytes, device->id, device->multiprocessors,
@@ -129,6 +140,9 @@ static void store_record(const void *record)
     case KIND_RUNTIME:
         store_call(record);
         break;
+    case KIND_ALLOCATION:
+        store_allocation(record);
+        break;
     case KIND_DEVICE:
         note_device(record);
         break;
@@ -151,6 +165,8 @@ void activity_store_buffer(uint8_t *buffer, size_t used)
     for (void *record = NULL;
          used && (result = cupti.next_record(buffer, used, &record)) == CUPTI_OK;)
         store_record(record);
+    if ((int64_t)latest_end_ns > atomic_load(&session->gpu_progress_ns))
+        atomic_store(&session->gpu_progress_ns, (int64_t)latest_end_ns);
     pthread_mutex_unlock(&lock);
     if (result != CUPTI_END_OF_BUFFER)
         cupti_check_delivery(result, "cuptiActivityGetNextRecord", latest_capture());

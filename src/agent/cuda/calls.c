@@ -1,5 +1,6 @@
 #include "agent/cuda/calls.h"
 
+#include "agent/collectives.h"
 #include "agent/cuda/captures.h"
 #include "agent/cuda/library.h"
 #include "agent/thread.h"
@@ -140,6 +141,8 @@ static void record_enter(uint32_t generation, const struct chosen_call *call,
                                       ~(captured ? CALL_RUNS_KERNEL | CALL_RUNS_GRAPH : 0)};
         writer_append(writer, record_head(RECORD_CALL_ENTER, writer_now(writer), names[0]), &body,
                       sizeof body);
+        if (symbol && !captured && is_collective_kernel(symbol))
+            count_collective(BY_NCCL_LAUNCH);
     }
     thread_leave(self);
 }

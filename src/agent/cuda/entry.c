@@ -25,14 +25,8 @@ static _Atomic uint32_t registered;
 static void *control_thread(void *unused)
 {
     prctl(PR_SET_NAME, "warpline");
-    // The kernel marks the mutex when this thread dies, however it dies.
-    pthread_mutexattr_t attributes;
-    pthread_mutexattr_init(&attributes);
-    pthread_mutexattr_setpshared(&attributes, PTHREAD_PROCESS_SHARED);
-    pthread_mutexattr_setrobust(&attributes, PTHREAD_MUTEX_ROBUST);
-    if (pthread_mutex_init(&page->life.mutex, &attributes) != 0) // A sandbox without robust lists.
-        pthread_mutex_init(&page->life.mutex, NULL);
-    pthread_mutex_lock(&page->life.mutex);
+    this_thread_is_guest = true;
+    hold_life(page);
     futex_raise(&registered);
     for (;;) {
         uint32_t seen = atomic_load(&session->request);
@@ -124,7 +118,7 @@ int InitializeInjection(void)
     owner = getpid();
     tracing_start(page, start_control_thread);
     trigger_set_follower(tracing_follow);
-    pthread_atfork(NULL, NULL, reset_after_fork);
+    after_fork(reset_after_fork);
     atexit(flush_at_exit);
     return 1;
 }

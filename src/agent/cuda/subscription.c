@@ -16,6 +16,7 @@ enum {
 static bool held;
 static void *subscriber; // NULL while held by takeover.
 static bool graphs_on;
+static bool allocations_on;
 static size_t enabled_kinds;
 
 static uint64_t read_clock(void)
@@ -104,11 +105,18 @@ bool subscription_start_activity(uint32_t generation)
             return false;
         }
     }
+    int result = session->settings.tracks_allocations ? cupti.enable(KIND_ALLOCATION) : CUPTI_OK;
+    allocations_on = session->settings.tracks_allocations && result == CUPTI_OK;
+    if (result != CUPTI_OK)
+        session_report(generation, "device memory was not recorded: CUPTI error %d", result);
     return true;
 }
 
 void subscription_stop_activity(void)
 {
+    if (allocations_on)
+        cupti.disable(KIND_ALLOCATION);
+    allocations_on = false;
     while (enabled_kinds)
         cupti.disable(activity_kinds[--enabled_kinds]);
 }

@@ -141,6 +141,10 @@ int64_t tracing_step(void)
 {
     uint32_t request = atomic_load(&session->request);
     pthread_mutex_lock(&lock);
+    // A request that changes nothing is a snapshot's, which wants what CUPTI holds.
+    if (active_generation == control_state(session).generation && active_generation &&
+        atomic_load(&page->followed_request) != request)
+        flush_unlocked(FLUSH_GENTLY);
     follow(false);
     bool progressed = atomic_exchange(&page->followed_request, request) != request;
     if (drain.generation) {

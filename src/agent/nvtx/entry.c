@@ -1,4 +1,5 @@
 // The functions that NVTX calls. Each copy of NVTX in the process installs them at its first use.
+#include "agent/collectives.h"
 #include "agent/notes.h"
 #include "agent/nvtx/text.h"
 #include "agent/nvtx/watch.h"
@@ -6,7 +7,13 @@
 #include "agent/startup.h"
 
 static bool watching; // --nvtx-capture names a range.
-static bool traced;   // False if NVTX serves only as the trigger.
+static bool traced;   // False if NVTX serves only as the trigger, or for a library.
+static bool marks_pytorch;
+
+INLINE bool is_traced(nvtx_handle domain)
+{
+    return traced || domain & HANDLE_IS_TRACED_LIBRARY;
+}
 
 INLINE bool is_idle(void)
 {
@@ -21,7 +28,13 @@ static uint64_t begin(enum record_type type, const struct label *label)
     else if (watching && type == RECORD_START)
         id = watch_start(label);
     uint32_t generation = session_generation();
-    return is_recording(generation) && traced ? id | record_labelled(generation, type, label) : id;
+    if (!is_recording(generation) || !is_traced(label->domain))
+        return id;
+    if (marks_pytorch && type == RECORD_RICH_PUSH && !label->attributes && label->text) {
+        record_pytorch_push(generation, label->text);
+        return id;
+    }
+    return id | record_labelled(generation, type, label);
 }
 
 static uint64_t begin_narrow(enum record_type type, const char *text)
@@ -98,7 +111,7 @@ static uint64_t start_w(const wchar_t *text)
 static void end(uint64_t id)
 {
     uint32_t generation = session_generation();
-    if (is_recording(generation) && traced)
+    if (is_recording(generation) && (traced || id & ~WATCHED_RANGE_BIT))
         record_end(generation, id & ~WATCHED_RANGE_BIT);
     if (watching)
         watch_end(id);
@@ -110,9 +123,19 @@ static void domain_end(nvtx_handle domain, uint64_t id)
     end(id);
 }
 
+static bool is_collective(const struct nvtx_attributes *attributes)
+{
+    if (attributes && attributes->message_type == NVTX_TEXT_REGISTERED)
+        return attributes->message.registered & HANDLE_IS_COLLECTIVE;
+    return attributes && attributes->message_type == NVTX_TEXT_NARROW &&
+           attributes->message.narrow && names_a_collective(attributes->message.narrow);
+}
+
 static int domain_push(nvtx_handle domain, const struct nvtx_attributes *attributes)
 {
     begin_described(RECORD_RICH_PUSH, domain, attributes);
+    if (unlikely(domain & HANDLE_IS_NCCL) && is_collective(attributes))
+        count_collective(BY_NCCL_RANGE);
     return NVTX_DEPTH_UNKNOWN;
 }
 
@@ -136,7 +159,7 @@ static int push_w(const wchar_t *text)
 static int domain_pop(nvtx_handle domain)
 {
     uint32_t generation = session_generation();
-    if (is_recording(generation) && traced)
+    if (is_recording(generation) && is_traced(domain))
         record_pop(generation, domain);
     if (watching)
         watch_pop(domain);
@@ -148,8 +171,8 @@ static int pop(void)
     return domain_pop(0);
 }
 
-// Nearly every call is one of these two, so without a trigger they get a shorter way.
-static int unwatched_push_a(const char *text)
+// Nearly every call is one of these two, so they usually get a shorter way.
+static int usual_push_a(const char *text)
 {
     uint32_t generation = session_generation();
     if (is_recording(generation))
@@ -157,7 +180,7 @@ static int unwatched_push_a(const char *text)
     return NVTX_DEPTH_UNKNOWN;
 }
 
-static int unwatched_pop(void)
+static int usual_pop(void)
 {
     uint32_t generation = session_generation();
     if (is_recording(generation))
@@ -242,10 +265,12 @@ int InitializeInjectionNvtx2(const void *(*get_table)(uint32_t id))
     if (!agent_start())
         return 0;
     watching = session->settings.trigger_range[0] != '\0';
-    traced = session->settings.sources & SOURCE_NVTX;
+    marks_pytorch = session->settings.marks_pytorch;
+    traced = session->settings.sources & SOURCE_NVTX || marks_pytorch;
     const struct nvtx_callback_table *table = get_table(NVTX_TABLE_CALLBACKS);
-    if (!table || table->size < sizeof *table || !(traced || watching))
+    if (!table || table->size < sizeof *table || !(traced || watching || session->settings.sources & (SOURCE_CUBLAS | SOURCE_NCCL)))
         return 0;
+    bool is_usual = traced && !watching && !marks_pytorch;
 
     const nvtx_function core[] = {
         [NVTX_MARK_EX] = (nvtx_function)mark_ex,
@@ -256,9 +281,9 @@ int InitializeInjectionNvtx2(const void *(*get_table)(uint32_t id))
         [NVTX_START_W] = (nvtx_function)start_w,
         [NVTX_END] = (nvtx_function)end,
         [NVTX_PUSH_EX] = (nvtx_function)push_ex,
-        [NVTX_PUSH_A] = (nvtx_function)(watching ? push_a : unwatched_push_a),
+        [NVTX_PUSH_A] = (nvtx_function)(is_usual ? usual_push_a : push_a),
         [NVTX_PUSH_W] = (nvtx_function)push_w,
-        [NVTX_POP] = (nvtx_function)(watching ? pop : unwatched_pop),
+        [NVTX_POP] = (nvtx_function)(is_usual ? usual_pop : pop),
         [NVTX_NAME_CATEGORY_A] = (nvtx_function)name_category_a,
         [NVTX_NAME_CATEGORY_W] = (nvtx_function)name_category_w,
         [NVTX_NAME_THREAD_A] = (nvtx_function)name_thread_a,

@@ -6,7 +6,7 @@ enum {
     LAST_64_BIT_PAYLOAD = 3
 };
 
-void record_plain_push(uint32_t generation, const char *text)
+INLINE void record_push(uint32_t generation, enum record_type type, const char *text)
 {
     struct thread_state *self = &this_thread;
     struct writer *writer = thread_enter(self, generation, false);
@@ -14,8 +14,31 @@ void record_plain_push(uint32_t generation, const char *text)
         return;
     uint32_t name = 0;
     if (likely(writer_ready(writer, generation, text, &name)))
-        writer_append(writer, record_head(RECORD_PUSH, writer_now(writer), name), NULL, 0);
+        writer_append(writer, record_head(type, writer_now(writer), name), NULL, 0);
     thread_leave(self);
+}
+
+void record_plain_push(uint32_t generation, const char *text)
+{
+    record_push(generation, RECORD_PUSH, text);
+}
+
+// PyTorch says "aten::mm, seq = 7, op_id = 42", which would make every name a new one.
+void record_pytorch_push(uint32_t generation, const char *text)
+{
+    char name[256];
+    const char *numbers = strstr(text, ", seq = ");
+    numbers = numbers ? numbers : strstr(text, ", op_id = ");
+    size_t length = numbers ? (size_t)(numbers - text) : sizeof name;
+    if (length >= sizeof name) {
+        record_plain_push(generation, text);
+        return;
+    }
+    memcpy(name, text, length);
+    name[length] = '\0';
+    // The rest are annotations, such as those of record_function().
+    bool is_operator = strstr(name, "::") || strstr(name, "Backward");
+    record_push(generation, is_operator ? RECORD_OPERATOR : RECORD_PUSH, name);
 }
 
 INLINE void record_ending(uint32_t generation, enum record_type type, uint32_t argument,

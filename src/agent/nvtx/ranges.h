@@ -12,6 +12,7 @@ struct label {
 };
 
 void record_plain_push(uint32_t generation, const char *text);
+void record_pytorch_push(uint32_t generation, const char *text);
 void record_pop(uint32_t generation, nvtx_handle domain);
 // `type` is RECORD_RICH_PUSH, RECORD_MARK or RECORD_START. Returns a started range's id, or 0.
 uint64_t record_labelled(uint32_t generation, enum record_type type, const struct label *label);

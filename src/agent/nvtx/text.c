@@ -1,5 +1,6 @@
 #include "agent/nvtx/text.h"
 
+#include "agent/collectives.h"
 #include "agent/notes.h"
 #include "agent/session.h"
 
@@ -15,7 +16,11 @@ nvtx_handle nvtx_register(const char *text)
 {
     const struct agent_settings *settings = &session->settings;
     text = text ? text : "";
-    return note_string(text) |
+    uint32_t library = strncmp(text, "cuBLAS", strlen("cuBLAS")) == 0 ? SOURCE_CUBLAS
+                       : strcmp(text, "NCCL") == 0 ? SOURCE_NCCL : 0;
+    return note_string(text) | (settings->sources & library ? HANDLE_IS_TRACED_LIBRARY : 0) |
+           (library == SOURCE_NCCL ? HANDLE_IS_NCCL : 0) |
+           (names_a_collective(text) ? HANDLE_IS_COLLECTIVE : 0) |
            (strcmp(text, settings->trigger_range) == 0 ? HANDLE_IS_TRIGGER_RANGE : 0) |
            (strcmp(text, settings->trigger_domain) == 0 ? HANDLE_IS_TRIGGER_DOMAIN : 0);
 }

@@ -2,9 +2,12 @@
 #pragma once
 #include "nvidia/nvtx_abi.h"
 
-// A handle is a name reference in its low half. It also says whether --nvtx-capture names the text.
+// A handle is a name reference in its low half. It also says what the text means to the agent.
 #define HANDLE_IS_TRIGGER_RANGE ((nvtx_handle)1 << 32)
 #define HANDLE_IS_TRIGGER_DOMAIN ((nvtx_handle)1 << 33)
+#define HANDLE_IS_TRACED_LIBRARY ((nvtx_handle)1 << 34)
+#define HANDLE_IS_NCCL ((nvtx_handle)1 << 35)
+#define HANDLE_IS_COLLECTIVE ((nvtx_handle)1 << 36)
 
 nvtx_handle nvtx_register(const char *text);
 

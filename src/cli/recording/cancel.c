@@ -1,6 +1,5 @@
 #include "cli/message.h"
 #include "cli/recording/commands.h"
-#include "cli/recording/ending.h"
 #include "cli/recording/flag_tables.h"
 #include "cli/recording/joining.h"
 #include "cli/recording/nsys/engine.h"

@@ -4,7 +4,7 @@ const struct command *const recording_commands[] = {
     &profile_command,
     &launch_command,
     &start_command,
-    &stop_command,
+    &stop_command, &snapshot_command,
     &cancel_command,
     &shutdown_command,
     &sessions_command,

@@ -6,6 +6,7 @@ extern const struct command launch_command;
 extern const struct command adopt_command;
 extern const struct command start_command;
 extern const struct command stop_command;
+extern const struct command snapshot_command;
 extern const struct command cancel_command;
 extern const struct command shutdown_command;
 extern const struct command sessions_command;

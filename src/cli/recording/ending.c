@@ -23,11 +23,3 @@ struct error *deliver_captures(const struct options *options, struct session *se
     ledger->output_unclaimed = false;
     return NULL;
 }
-
-bool session_is_over(const struct session *session)
-{
-    for (size_t i = 0; i < LEDGER_JOB_COUNT; i++)
-        if (session_has_live(session, session->ledger->jobs[i].keeper))
-            return false;
-    return !session_has_live_job(session);
-}

@@ -6,6 +6,7 @@
 #include "session/capture.h"
 #include "session/directory.h"
 #include "session/job/enlist.h"
+#include "session/samplers.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -113,6 +114,7 @@ struct error *join_session(const struct options *options, struct session *sessio
     TRY(enlist_entry(session, command_words, entry));
     TRY(options_apply_to_session(options, session));
     TRY(options_apply_to_plan(options, &session->ledger->defaults));
+    start_samplers(session);
     return enlist_environment(session, job);
 }
 
@@ -124,7 +126,7 @@ struct error *make_plan(const struct options *options, const struct session *ses
     plan->repeats &= plan->trigger != TRIGGER_NONE;
     if (options->delay_ns)
         plan->start_at_ns = monotonic_ns() + options->delay_ns;
-    return plan_default_output(plan);
+    return plan_default_output(plan, NULL);
 }
 
 struct error *schedule_capture(const struct options *options, struct session *session)

@@ -6,6 +6,7 @@
 #include "cli/recording/outcome.h"
 #include "session/job/enlist.h"
 #include "session/job/keeper.h"
+#include "session/trim.h"
 
 static struct error *join(const struct options *options, struct session *session, struct job *job)
 {
@@ -16,6 +17,9 @@ static struct error *join(const struct options *options, struct session *session
     struct job_entry *entry;
     TRY(join_session(options, session, job, text_str(&words), &entry));
     enlist_process(session, entry, getpid());
+    // A flight recorder is for what nobody foresaw.
+    if (arguments_value(options->arguments, "keep-last") && !is_flight_recording(session))
+        TRY(schedule_capture(options, session));
     struct error *err = keeper_start(session, entry);
     if (err)
         say("timers will not run, and the session must be ended by `stop` or `shutdown`: %s",

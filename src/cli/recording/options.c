@@ -13,12 +13,13 @@
 
 #include <stdio.h>
 
-#define SMALLEST_CAP (64 << 10)
+#define SMALLEST_CAP (256 << 10)
 
 // All that a flag can change. The options are laid over a copy, and the wanted part is kept.
 struct choices {
     struct options options;
     struct agent_settings settings;
+    struct sampler_settings sampling;
     struct capture_plan plan;
     int64_t size_cap;
     struct job *job; // May be NULL.
@@ -79,7 +80,7 @@ static struct error *choose_graphs(struct choices *choices, struct str value)
 static struct error *choose_size(struct choices *choices, struct str value)
 {
     TRY(parse_size(value, &choices->size_cap));
-    return choices->size_cap < SMALLEST_CAP ? error_usage("it must be at least 64K") : NULL;
+    return choices->size_cap < SMALLEST_CAP ? error_usage("it must be at least 256K") : NULL;
 }
 
 static struct error *choose_trigger(struct choices *choices, struct str value)
@@ -174,6 +175,56 @@ static struct error *choose_for_job(struct choices *choices, struct str name, st
     return NULL;
 }
 
+static struct error *choose_sampling(struct choices *choices, struct str value)
+{
+    static const char *const scopes[] = {"none", "cpu", "process-tree", "system-wide", NULL};
+    int index;
+    TRY(parse_choice(value, scopes, &index));
+    choices->sampling.is_wanted[CPU_SAMPLER] = index;
+    if (!scopes[index + 1])
+        text_append(&choices->options.ignored, STR("the sampling of other processes than the job's\n"));
+    return NULL;
+}
+
+static struct error *choose_pytorch(struct choices *choices, struct str list)
+{
+    static const char *const kinds[] = {"none", "autograd-nvtx", "autograd-shapes-nvtx",
+                                        "functions-trace", "functions-trace-shapes", "true", NULL};
+    int index = 1;
+    for (struct str item; str_next_item(&list, ',', &item);)
+        TRY(parse_choice(str_is(item, "false") ? STR("none") : item, kinds, &index));
+    choices->settings.marks_pytorch = index;
+    return NULL;
+}
+
+static struct error *choose_for_sources(struct choices *choices, struct str name, struct str value)
+{
+    struct agent_settings *settings = &choices->settings;
+    struct sampler_settings *sampling = &choices->sampling;
+    if (str_is(name, "sample"))
+        return choose_sampling(choices, value);
+    if (str_is(name, "sampling-frequency"))
+        return parse_frequency(value, 10000, &sampling->period_ns[CPU_SAMPLER]);
+    if (str_is(name, "gpu-metrics-devices") || str_is(name, "gpu-metrics-device"))
+        return parse_gpus(value, sampling);
+    if (str_is(name, "gpu-metrics-frequency"))
+        return parse_frequency(value, 100, &sampling->period_ns[GPU_SAMPLER]);
+    if (str_is(name, "cuda-memory-usage"))
+        return parse_boolean(value, &settings->tracks_allocations);
+    if (str_is(name, "pytorch"))
+        return choose_pytorch(choices, value);
+    if (str_is(name, "osrt-threshold"))
+        return parse_integer(value, 0, INT64_MAX, &settings->os_threshold_ns);
+    if (str_is(name, "keep-last")) {
+        TRY(parse_duration(value, &settings->keep_last_ns));
+        return settings->keep_last_ns ? NULL : error_usage("it must be more than 0");
+    }
+    if (str_is(name, "python-sampling"))
+        sampling->names_python = str_is(value, "true");
+    sampling->is_wanted[CPU_SAMPLER] |= str_is(name, "python-sampling") && sampling->names_python;
+    return NULL;
+}
+
 static struct error *choose_for_capture(struct choices *choices, struct str name, struct str value)
 {
     struct capture_plan *plan = &choices->plan;
@@ -208,6 +259,8 @@ static struct error *choose_for_output(struct choices *choices, struct str name,
         return parse_boolean(value, &plan->strict);
     if (str_is(name, "export"))
         return choose_exports(choices, value);
+    if (str_is(name, "keep"))
+        return parse_duration(value, &plan->keep_ns);
     if (str_is(name, "engine"))
         return choose_switch(value, "native", "nsys", &choices->options.wants_nsys);
     if (str_is(name, "nsys-timeout"))
@@ -235,6 +288,7 @@ static struct error *choose(struct choices *choices, const struct arguments *arg
         if (is_ignored(given) && given->value == arguments_value(arguments, name.bytes))
             text_format(&choices->options.ignored, "--%s\n", name.bytes);
         struct error *err = choose_for_job(choices, name, value);
+        err = err ? err : choose_for_sources(choices, name, value);
         err = err ? err : choose_for_capture(choices, name, value);
         err = err ? err : choose_for_output(choices, name, value);
         TRY(error_wrap(err, "--%s", name.bytes));
@@ -283,9 +337,10 @@ const char *options_session_name(const struct options *options)
 
 struct error *options_apply_to_session(const struct options *options, struct session *session)
 {
-    CLEANUP(choices_deinit) struct choices choices = {.settings = session->control->settings};
+    CLEANUP(choices_deinit) struct choices choices = {.settings = session->control->settings, .sampling = session->ledger->sampling};
     TRY(choose(&choices, options->arguments));
     session->control->settings = choices.settings;
+    session->ledger->sampling = choices.sampling;
     if (choices.size_cap) {
         atomic_store(&session->control->size_cap, choices.size_cap);
         session->ledger->cap_is_free_space = false;
@@ -312,8 +367,8 @@ struct error *options_apply_to_job(const struct options *options, struct job *jo
     return choose(&choices, options->arguments);
 }
 
-struct error *plan_default_output(struct capture_plan *plan)
+struct error *plan_default_output(struct capture_plan *plan, const char *name)
 {
     CLEANUP(text_deinit) struct text unset = {0};
-    return plan->output[0] ? NULL : set_output(plan, NULL, &unset);
+    return plan->output[0] ? NULL : set_output(plan, name, &unset);
 }

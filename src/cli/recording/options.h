@@ -31,5 +31,5 @@ MUST_CHECK struct error *options_apply_to_session(const struct options *options,
 MUST_CHECK struct error *options_apply_to_plan(const struct options *options,
                                                struct capture_plan *plan);
 MUST_CHECK struct error *options_apply_to_job(const struct options *options, struct job *job);
-// Gives a plan that names no output the default one, in the working folder.
-MUST_CHECK struct error *plan_default_output(struct capture_plan *plan);
+// Gives a plan that names no output this one, in the working folder. NULL is the usual one.
+MUST_CHECK struct error *plan_default_output(struct capture_plan *plan, const char *name);

@@ -45,11 +45,11 @@ void outcome_export(const struct capture_plan *plan, const char *path, const cha
     }
 }
 
-static void on_packed(const struct session *session, const char *path, const struct trace *trace)
+static void on_packed(const struct capture_plan *plan, const char *path, const struct trace *trace)
 {
     tell(path, trace);
-    outcome_add(path, session->ledger->plan.wants_stats);
-    outcome_export(&session->ledger->plan, path, "wpl");
+    outcome_add(path, plan->wants_stats);
+    outcome_export(plan, path, "wpl");
 }
 
 const struct session_listener telling_listener = {say, on_packed};

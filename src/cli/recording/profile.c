@@ -47,7 +47,7 @@ static struct error *begin(struct profile *profile)
     join_words(profile->job.words, &words);
     struct job_entry *entry;
     TRY(join_session(options, session, &profile->job, text_str(&words), &entry));
-    TRY(plan_default_output(&session->ledger->defaults));
+    TRY(plan_default_output(&session->ledger->defaults, NULL));
     TRY(keeper_stand_by(session, entry, &profile->keeper));
     if (arguments_enabled(options->arguments, "start-later")) {
         say("recording waits for `warpline start --session %s`", session->name);

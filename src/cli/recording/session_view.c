@@ -1,7 +1,6 @@
 #include "cli/recording/session_view.h"
 
 #include "base/deadline.h"
-#include "cli/recording/ending.h"
 #include "session/capture.h"
 
 #include <inttypes.h>

@@ -11,6 +11,8 @@
 #include "session/directory.h"
 #include "session/nsys/call.h"
 #include "session/pack.h"
+#include "session/samplers.h"
+#include "session/trim.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -44,13 +46,15 @@ static struct error *apply_to_running_job(const struct options *options, struct 
     TRY(options_apply_to_session(options, session));
     if (!session->ledger->first_pid)
         return NULL;
-    if (settings->sources != before.sources ||
+    if (settings->sources != before.sources || settings->marks_pytorch != before.marks_pytorch || settings->os_threshold_ns != before.os_threshold_ns ||
         strcmp(settings->trigger_range, before.trigger_range) != 0 ||
         arguments_value(options->arguments, "env-var")) {
-        say("ignoring --trace, --nvtx-capture and --env-var here: give them to `launch`");
+        say("ignoring --trace, --pytorch, --osrt-threshold, --nvtx-capture and --env-var here: give them to `launch`");
         outcome_note_incomplete();
     }
     settings->sources = before.sources;
+    settings->marks_pytorch = before.marks_pytorch;
+    settings->os_threshold_ns = before.os_threshold_ns;
     memcpy(settings->trigger_range, before.trigger_range, sizeof before.trigger_range);
     memcpy(settings->trigger_domain, before.trigger_domain, sizeof before.trigger_domain);
     return NULL;
@@ -82,6 +86,10 @@ static struct error *begin(const struct options *options, struct session *sessio
     LOCK_SESSION(session);
     if (session->ledger->phase != PHASE_OPEN)
         return error_new("session %s has ended", session->name);
+    if (is_flight_recording(session)) {
+        say("session %s is a flight recorder, and is already recording", session->name);
+        return options_apply_to_plan(options, &session->ledger->plan);
+    }
     if (is_recording(control_state(session->control).generation))
         return error_new("session %s is already recording", session->name);
     struct error *err = NULL;
@@ -96,6 +104,7 @@ static struct error *begin(const struct options *options, struct session *sessio
     // What could not be packed earlier stays, for the next `stop`.
     if (!session->ledger->packing_failed)
         TRY(pack_finished_captures(session));
+    start_samplers(session);
     TRY(schedule_capture(options, session));
     if (say_present_problems(session) || session->ledger->warnings[0])
         outcome_note_incomplete();

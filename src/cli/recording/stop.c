@@ -32,7 +32,7 @@ static int run_stop(const struct arguments *arguments)
 
 static const struct flag stop_flags[] = {
     SESSION_FLAG,
-    {"keep", 0, VALUE_REQUIRED, .id = FLAG_LACKING},
+    KEEP_FLAG,
     {"defer-report", 0, VALUE_BOOLEAN, .id = FLAG_LACKING},
     {0},
 };

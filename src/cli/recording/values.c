@@ -18,9 +18,9 @@ static const struct domain {
     {"cuda-sw", SOURCE_CUDA},
     {"nvtx", SOURCE_NVTX},
     {"none"},
-    {"cublas", SOURCE_CUDA, true},
-    {"cublas-verbose", SOURCE_CUDA, true},
-    {"cudnn", SOURCE_CUDA, true},
+    {"osrt", SOURCE_OSRT}, {"nccl", SOURCE_CUDA | SOURCE_NCCL}, {"cublas", SOURCE_CUDA | SOURCE_CUBLAS},
+    {"cublas-verbose", SOURCE_CUDA | SOURCE_CUBLAS},
+    {"cudnn", SOURCE_CUDA | SOURCE_CUDNN},
     {"cudla", SOURCE_CUDA, true},
     {"cudla-verbose", SOURCE_CUDA, true},
     {"cusolver", SOURCE_CUDA, true},
@@ -28,8 +28,8 @@ static const struct domain {
     {"cusparse", SOURCE_CUDA, true},
     {"cusparse-verbose", SOURCE_CUDA, true},
     {"openacc", SOURCE_CUDA, true},
-    {"nccl", 0, true},
-    {"osrt", 0, true},
+    
+    
     {"syscall", 0, true},
     {"mpi", 0, true},
     {"oshmem", 0, true},
@@ -152,6 +152,31 @@ struct error *parse_kill_signal(struct str text, int32_t *number)
     }
     TRY(parse_choice(text, names, &index));
     *number = numbers[index];
+    return NULL;
+}
+
+struct error *parse_gpus(struct str list, struct sampler_settings *sampling)
+{
+    const char *visible = getenv("CUDA_VISIBLE_DEVICES");
+    sampling->is_wanted[GPU_SAMPLER] = !str_is(list, "none");
+    if (str_is(list, "cuda-visible"))
+        list = str_from(visible && *visible && !strstr(visible, "MIG-") ? visible : "all");
+    else if (!list.length || list.length >= sizeof sampling->gpus)
+        return error_usage("the list is empty or too long");
+    else
+        for (struct str rest = list, item; str_next_item(&rest, ',', &item);)
+            if (!str_is(item, "all") && !str_is(item, "none") && !str_starts_with(item, "GPU-") &&
+                (!item.length || strspn(item.bytes, "0123456789") != item.length))
+                return error_usage("'%.*s' is not all, cuda-visible, none, an index or a GPU's UUID", STR_ARGS(item));
+    snprintf(sampling->gpus, sizeof sampling->gpus, "%.*s", STR_ARGS(list));
+    return NULL;
+}
+
+struct error *parse_frequency(struct str text, int64_t highest, int64_t *period_ns)
+{
+    int64_t hertz;
+    TRY(parse_integer(text, 1, 1000000, &hertz));
+    *period_ns = SECONDS / (hertz < highest ? hertz : highest);
     return NULL;
 }
 

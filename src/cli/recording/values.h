@@ -10,5 +10,8 @@ MUST_CHECK struct error *parse_ranks(struct str list, struct agent_settings *set
 MUST_CHECK struct error *parse_nvtx_capture(struct str text, struct agent_settings *settings);
 MUST_CHECK struct error *parse_range_end(struct str text, struct capture_plan *plan);
 MUST_CHECK struct error *parse_kill_signal(struct str text, int32_t *number);
+MUST_CHECK struct error *parse_gpus(struct str list, struct sampler_settings *sampling);
+// One above `highest`, which nsys may allow, counts as that.
+MUST_CHECK struct error *parse_frequency(struct str text, int64_t highest, int64_t *period_ns);
 // Unix time, an ISO 8601 date and time, or a time of today. Gives nanoseconds of Unix time.
 MUST_CHECK struct error *parse_moment(const char *text, int64_t *ns);

@@ -22,7 +22,7 @@ void check_other_profilers(const struct examination *exam)
     bool has_any = false;
     for (size_t i = 0; i < COUNT_OF(telltales); i++) {
         struct str value = str_from(variable(telltales[i].variable));
-        if (!value.length || str_ends_with(value, "/libwarpline-agent.so"))
+        if (!value.length || str_contains(value, "/libwarpline-"))
             continue;
         char fix[96];
         snprintf(fix, sizeof fix, "Use one tool at a time: unset %s", telltales[i].variable);

@@ -1,6 +1,7 @@
 #include "read/session/captures.h"
 
 #include "base/parallel.h"
+#include "read/session/chunk_outline.h"
 #include "read/session/pairing.h"
 #include "read/session/stream.h"
 
@@ -16,7 +17,7 @@ static void stream_list_deinit(struct stream_list *list)
 {
     free(list->starts.items);
     for (size_t i = 0; i < PARALLEL_MAX_WORKERS; i++) {
-        collector_deinit(&list->workers[i].collector);
+        gatherer_deinit(&list->workers[i].gatherer);
         record_cursor_deinit(&list->workers[i].cursor);
     }
 }
@@ -25,7 +26,6 @@ static struct error *read_listed_stream(void *context, size_t piece, size_t work
 {
     struct stream_list *list = context;
     const size_t *start = &list->starts.items[piece];
-    list->workers[worker].collector.trace = list->reading->trace;
     return read_stream(list->reading, &list->workers[worker],
                        &list->reading->folder->chunks.items[start[0]], start[1] - start[0]);
 }
@@ -33,8 +33,7 @@ static struct error *read_listed_stream(void *context, size_t piece, size_t work
 static struct error *flush_worker(void *context, size_t piece, size_t worker)
 {
     (void)worker;
-    struct collector *collector = &((struct stream_list *)context)->workers[piece].collector;
-    return collector->trace ? collector_flush(collector) : NULL;
+    return gatherer_flush(&((struct stream_list *)context)->workers[piece].gatherer);
 }
 
 static struct error *read_streams(struct reading *reading)
@@ -53,6 +52,8 @@ static struct error *read_streams(struct reading *reading)
     if (!list.starts.count)
         return NULL;
     TRY(ARRAY_PUSH(&list.starts, end));
+    for (size_t i = 0; i < parallel_worker_count(); i++)
+        list.workers[i].gatherer = gatherer_of(reading);
     TRY(parallel_for(list.starts.count - 1, read_listed_stream, &list));
     return parallel_for(parallel_worker_count(), flush_worker, &list);
 }
@@ -71,8 +72,34 @@ static struct error *add_threads(const struct reading *reading)
     return NULL;
 }
 
+// The GPU's last progress, or where no GPU has worked, the last event.
+static int64_t find_last_progress(const struct reading *reading)
+{
+    const struct session_folder *folder = reading->folder;
+    int64_t last = time_since(reading->origin_ns, folder->file->control.gpu_progress_ns);
+    for (size_t i = 0, count = last > 0 ? 0 : folder->chunks.count; i < count; i++) {
+        const struct chunk_name *name = &folder->chunks.items[i];
+        if (name->generation != reading->last_generation ||
+            (i + 1 < count && name[1].stream == name->stream))
+            continue;
+        int64_t time = time_since(reading->origin_ns, outline_chunk(folder, *name, true).last_ns);
+        last = time > last ? time : last;
+    }
+    return last;
+}
+
+static void set_window(struct reading *reading, int64_t end, int64_t keep_ns)
+{
+    int64_t flight_ns = reading->folder->file->control.settings.keep_last_ns;
+    reading->is_recycled = flight_ns != 0;
+    int64_t start = keep_ns > 0 ? end - time_since(0, keep_ns)
+                    : flight_ns > 0 ? find_last_progress(reading) - time_since(0, flight_ns)
+                                    : 0;
+    reading->window_start = start > 0 ? start : INT64_MIN;
+}
+
 // A capture whose tally has passed to a later one is timed from the session's start.
-static void set_span(struct reading *reading)
+static void set_span(struct reading *reading, int64_t keep_ns)
 {
     const struct control_file *file = reading->folder->file;
     const struct tally *first = &file->control.tallies[tally_index(reading->first_generation)];
@@ -82,9 +109,12 @@ static void set_span(struct reading *reading)
     reading->trace->origin_wall_ns =
         (int64_t)((uint64_t)reading->origin_ns + (uint64_t)file->ledger.wall_minus_monotonic_ns);
     int64_t end = time_since(reading->origin_ns, last->stop_ns);
-    if (knows_start)
-        trace_widen_span(reading->trace, 0,
-                         last->generation == reading->last_generation && end > 0 ? end : 0);
+    end = last->generation == reading->last_generation && end > 0 ? end : 0;
+    set_window(reading, end, keep_ns);
+    // How far back a flight recorder reaches, only its events tell.
+    int64_t start = reading->is_recycled ? end : reading->window_start > 0 ? reading->window_start : 0;
+    if (knows_start && (end || !reading->is_recycled))
+        trace_widen_span(reading->trace, start, end);
 }
 
 static void reading_deinit(struct reading *reading)
@@ -93,18 +123,20 @@ static void reading_deinit(struct reading *reading)
     map_deinit(&reading->strings);
     map_deinit(&reading->given_names);
     map_deinit(&reading->threads);
+    map_deinit(&reading->sampled_gpus);
+    free(reading->allocations.items);
     free(reading->unended.items);
     free(reading->stray_ends.items);
     free(reading->launch_counts);
 }
 
 struct error *read_captures(const struct session_folder *folder, uint32_t first_generation,
-                            uint32_t last_generation, struct trace *trace)
+                            uint32_t last_generation, int64_t keep_ns, struct trace *trace)
 {
     CLEANUP(reading_deinit)
     struct reading reading = {folder, trace, first_generation, last_generation,
                               .lock = PTHREAD_MUTEX_INITIALIZER};
-    set_span(&reading);
+    set_span(&reading, keep_ns);
     TRY(names_intern(trace->names, STR("(name lost)"), &reading.lost_string));
     TRY(describe_run(&reading));
     reading.launch_counts = calloc(trace->processes.count + 1, sizeof *reading.launch_counts);
@@ -112,6 +144,7 @@ struct error *read_captures(const struct session_folder *folder, uint32_t first_
         return &error_no_memory;
     TRY(read_notes(&reading));
     TRY(read_streams(&reading));
+    TRY(add_derived_counters(&reading));
     TRY(pair_across_streams(&reading));
     TRY(add_threads(&reading));
     return describe_losses(&reading);

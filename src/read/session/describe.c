@@ -1,4 +1,5 @@
 #include "base/command_line.h"
+#include "read/session/chunk_outline.h"
 #include "read/session/reading.h"
 
 #include <inttypes.h>
@@ -13,7 +14,7 @@ static struct error *find_writers(const struct reading *reading, struct map *tok
         if (name.generation < reading->first_generation ||
             name.generation > reading->last_generation || name.stream == known_stream)
             continue;
-        uint64_t token = chunk_owner(folder, name);
+        uint64_t token = outline_chunk(folder, name, false).process_token;
         known_stream = token ? name.stream : 0;
         if (token)
             TRY(map_put(tokens, token, true));
@@ -44,6 +45,46 @@ static struct error *add_process(struct reading *reading, const struct spooled_p
     return map_put(&reading->process_by_token, spooled->token, (uint64_t)index);
 }
 
+// A sampler's account of a process joins the process's own. Its GPU metrics need just any process.
+static struct error *add_outside_view(struct reading *reading, const struct spooled_process *seen,
+                                      struct map *index_by_pid)
+{
+    const struct ledger *ledger = &reading->folder->file->ledger;
+    struct trace *trace = reading->trace;
+    if (seen->page.role == ROLE_SAMPLER && trace->processes.count)
+        return map_put(&reading->process_by_token, seen->token, 0);
+    if (seen->page.role == ROLE_SAMPLER)
+        return add_process(reading, &(struct spooled_process){seen->token, {.pid = ledger->first_pid, .rank = -1}});
+    const uint64_t *index = map_find(index_by_pid, (uint32_t)seen->page.pid);
+    if (index)
+        return map_put(&reading->process_by_token, seen->token, *index);
+    TRY(map_put(index_by_pid, (uint32_t)seen->page.pid, trace->processes.count));
+    return add_process(reading, seen);
+}
+
+static struct error *add_processes(struct reading *reading, struct map *writers)
+{
+    const struct session_folder *folder = reading->folder;
+    CLEANUP(map_deinit) struct map index_by_pid = {0};
+    for (uint32_t role = ROLE_JOB; role <= ROLE_SAMPLER; role++) {
+        for (size_t i = 0; i < folder->processes.count; i++) {
+            // After an exec, the later name is the telling one.
+            const struct spooled_process *process =
+                &folder->processes.items[role == ROLE_OBSERVED ? folder->processes.count - 1 - i : i];
+            bool took_part = map_find(writers, process->token) ||
+                             (role == ROLE_JOB && process->page.activated_generation >= reading->first_generation);
+            if (process->page.role != role || !took_part)
+                continue;
+            map_remove(writers, process->token);
+            if (role == ROLE_JOB)
+                TRY(map_put(&index_by_pid, (uint32_t)process->page.pid, reading->trace->processes.count));
+            TRY(role == ROLE_JOB ? add_process(reading, process)
+                                 : add_outside_view(reading, process, &index_by_pid));
+        }
+    }
+    return NULL;
+}
+
 struct error *describe_run(struct reading *reading)
 {
     const struct session_folder *folder = reading->folder;
@@ -51,98 +92,18 @@ struct error *describe_run(struct reading *reading)
     TRY(trace_set_property(reading->trace, "command", str_from(ledger->command)));
     TRY(trace_set_property(reading->trace, "recorder", STR("warpline " WARPLINE_VERSION)));
     TRY(trace_set_property(reading->trace, "trace", str_from(ledger->domains)));
+    char keep_last[24];
+    snprintf(keep_last, sizeof keep_last, "%" PRId64, folder->file->control.settings.keep_last_ns);
+    if (reading->is_recycled)
+        TRY(trace_set_property(reading->trace, "keep_last", str_from(keep_last)));
 
     CLEANUP(map_deinit) struct map writers = {0};
     TRY(find_writers(reading, &writers));
-    for (size_t i = 0; i < folder->processes.count; i++) {
-        const struct spooled_process *process = &folder->processes.items[i];
-        if (map_find(&writers, process->token) ||
-            process->page.activated_generation >= reading->first_generation)
-            TRY(add_process(reading, process));
-        map_remove(&writers, process->token);
-    }
+    TRY(add_processes(reading, &writers));
     // Records are worth keeping even if their process's page is gone.
     for (size_t i = 0; i < writers.capacity; i++)
         if (writers.entries[i].used)
             TRY(add_process(reading,
                             &(struct spooled_process){writers.entries[i].key, {.rank = -1}}));
-    return NULL;
-}
-
-static struct error *count_drops(struct reading *reading)
-{
-    const struct control_file *file = reading->folder->file;
-    const enum loss losses[] = {
-        [DROP_SIZE_CAP] = file->ledger.cap_is_free_space ? LOSS_NO_SPACE : LOSS_SIZE_CAP,
-        [DROP_NO_SPACE] = LOSS_NO_SPACE,
-        [DROP_FILE_SIZE_LIMIT] = LOSS_FILE_SIZE_LIMIT,
-        [DROP_SPOOL_FAILED] = LOSS_SPOOL_FAILED,
-        [DROP_REENTERED] = LOSS_REENTERED,
-        [DROP_BY_CUPTI] = LOSS_CUPTI_DROPPED,
-        [DROP_NAME_CUT] = LOSS_NAME_CUT,
-    };
-    uint64_t ends = 0;
-    uint32_t captures = (reading->last_generation - reading->first_generation) / 2 + 1;
-    for (uint32_t i = 0; i < captures && i < TALLY_COUNT; i++) {
-        const struct tally *tally =
-            &file->control.tallies[tally_index(reading->first_generation + 2 * i)];
-        for (size_t drop = 0; drop < COUNT_OF(losses); drop++)
-            trace_count_loss(reading->trace, losses[drop], tally->drops[drop]);
-        ends += tally->drops[DROP_END];
-    }
-    if (ends && trace_event_count(reading->trace, KIND(OPEN_RANGE) | KIND(OPEN_CALL)))
-        return trace_warn(reading->trace, "ranges and calls shown as open may have ended while "
-                                          "records were being dropped");
-    return NULL;
-}
-
-static struct error *describe_gpu_loss(struct reading *reading, const struct process_page *page,
-                                       struct launch_counts counts)
-{
-    CLEANUP(text_deinit) struct text unmatched = {0};
-    if (counts.launches > counts.kernels)
-        text_format(&unmatched, "%" PRIu64 " of its %" PRIu64 " launches have no kernel",
-                    counts.launches - counts.kernels, counts.launches);
-    if (page->activated_generation >= reading->first_generation &&
-        !has_drained(page, reading->last_generation))
-        return trace_warn(
-            reading->trace, "process %d (%s) %s, so its last GPU work may be missing%s%s",
-            page->pid, page->name,
-            has_live_control_thread(page) ? "had not answered yet"
-                                          : "ended without flushing (as by a signal or _exit)",
-            unmatched.length ? ": " : "", text_chars(&unmatched));
-    if (!unmatched.length)
-        return NULL;
-    return trace_warn(reading->trace, "process %d (%s): %s in the trace%s", page->pid, page->name,
-                      text_chars(&unmatched),
-                      trace_dropped(reading->trace)
-                          ? ""
-                          : ". The device may refuse tracing, or another tool, such as "
-                            "torch.profiler, may have taken CUPTI's buffers");
-}
-
-struct error *describe_losses(struct reading *reading)
-{
-    const struct session_folder *folder = reading->folder;
-    struct trace *trace = reading->trace;
-    TRY(count_drops(reading));
-    for (size_t i = 0; i < PROBLEM_COUNT; i++) {
-        const struct problem *problem = &folder->file->control.problems[i];
-        if (problem_touches(problem, reading->first_generation, reading->last_generation))
-            TRY(trace_warn(trace, "%s", problem->text));
-    }
-    struct str lines = str_from(folder->file->ledger.warnings);
-    for (struct str line; str_next_item(&lines, '\n', &line);)
-        if (line.length)
-            TRY(trace_warn(trace, "%.*s", STR_ARGS(line)));
-    for (size_t i = 0; i < folder->processes.count; i++) {
-        const struct spooled_process *process = &folder->processes.items[i];
-        const uint64_t *index = map_find(&reading->process_by_token, process->token);
-        if (index)
-            TRY(describe_gpu_loss(reading, &process->page, reading->launch_counts[*index]));
-    }
-    if (reading->uses_lost_string)
-        TRY(trace_warn(trace, "some names read \"%s\": there was no room to record them",
-                       names_text(trace->names, reading->lost_string).bytes));
     return NULL;
 }

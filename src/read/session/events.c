@@ -1,8 +1,47 @@
 #include "read/session/events.h"
 
+struct gatherer gatherer_of(const struct reading *reading)
+{
+    return (struct gatherer){{.trace = reading->trace}, reading->window_start};
+}
+
+struct error *gatherer_flush(struct gatherer *gatherer)
+{
+    trace_count_loss(gatherer->collector.trace, LOSS_NOT_KEPT, gatherer->left_out);
+    gatherer->left_out = 0;
+    return collector_flush(&gatherer->collector);
+}
+
+void gatherer_deinit(struct gatherer *gatherer)
+{
+    collector_deinit(&gatherer->collector);
+}
+
+static struct error *gather(struct gatherer *gatherer, enum event_kind kind, struct event *event)
+{
+    int64_t *values = event->values;
+    if (values[FIELD_START] + values[FIELD_DURATION] >= gatherer->window_start)
+        return collector_add(&gatherer->collector, kind, event);
+    if (kind == EVENT_UNFINISHED_GPU) { // It may never have begun, and so have no time.
+        values[FIELD_START] = gatherer->window_start;
+        return collector_add(&gatherer->collector, kind, event);
+    }
+    gatherer->left_out++;
+    return NULL;
+}
+
+struct error *add_counter(struct gatherer *gatherer, struct counter_value counter)
+{
+    struct event event = {{[FIELD_START] = counter.time, [FIELD_PROCESS] = counter.process,
+                           [FIELD_DEVICE] = counter.device, [FIELD_NAME] = counter.name,
+                           [FIELD_PAYLOAD_TYPE] = PAYLOAD_DOUBLE}};
+    memcpy(&event.values[FIELD_VALUE], &counter.value, sizeof counter.value);
+    return gather(gatherer, EVENT_COUNTER, &event);
+}
+
 // Events are not zeroed, which would cost as much as the rest. Each sets all its kind's fields.
 
-struct error *add_span(struct collector *collector, enum event_kind kind,
+struct error *add_span(struct gatherer *gatherer, enum event_kind kind,
                        const struct beginning *beginning, int64_t end, int64_t detail)
 {
     struct event event;
@@ -22,7 +61,7 @@ struct error *add_span(struct collector *collector, enum event_kind kind,
     values[FIELD_SYMBOL] = beginning->symbol;
     values[FIELD_RESULT] = values[FIELD_END_THREAD] = detail;
     values[FIELD_ENDED_KIND] = beginning->kind;
-    return collector_add(collector, kind, &event);
+    return gather(gatherer, kind, &event);
 }
 
 static void set_kernel(int64_t *values, const struct kernel_body *kernel)
@@ -49,7 +88,7 @@ static void set_memory(int64_t *values, const struct memory_body *memory)
     values[FIELD_TARGET_DEVICE] = memory->target_device;
 }
 
-struct error *add_gpu_work(struct collector *collector, const struct record *record, name_id name,
+struct error *add_gpu_work(struct gatherer *gatherer, const struct record *record, name_id name,
                            uint32_t process, int64_t origin_ns)
 {
     const struct gpu_body *gpu = record->body;
@@ -78,5 +117,5 @@ struct error *add_gpu_work(struct collector *collector, const struct record *rec
         set_kernel(values, record->body);
     else if (kind != EVENT_GRAPH)
         set_memory(values, record->body);
-    return collector_add(collector, finished ? kind : EVENT_UNFINISHED_GPU, &event);
+    return gather(gatherer, finished ? kind : EVENT_UNFINISHED_GPU, &event);
 }

@@ -12,10 +12,30 @@ static inline int64_t time_since(int64_t origin_ns, int64_t ns)
     return since > FARTHEST_TIME ? FARTHEST_TIME : since < -FARTHEST_TIME ? -FARTHEST_TIME : since;
 }
 
+// A collector that leaves out, and counts, what lies before the reading's window.
+struct gatherer {
+    struct collector collector;
+    int64_t window_start;
+    uint64_t left_out;
+};
+
+struct gatherer gatherer_of(const struct reading *reading);
+MUST_CHECK struct error *gatherer_flush(struct gatherer *gatherer);
+void gatherer_deinit(struct gatherer *gatherer);
+
+struct counter_value {
+    int64_t time;
+    uint32_t process;
+    int64_t device;
+    name_id name;
+    double value;
+};
+
+MUST_CHECK struct error *add_counter(struct gatherer *gatherer, struct counter_value counter);
 // `kind` is the beginning's own, or an open one. `detail` is a call's result, or the thread that
 // ended a range.
-MUST_CHECK struct error *add_span(struct collector *collector, enum event_kind kind,
+MUST_CHECK struct error *add_span(struct gatherer *gatherer, enum event_kind kind,
                                   const struct beginning *beginning, int64_t end, int64_t detail);
 // `record` is a kernel, copy, memset or graph.
-MUST_CHECK struct error *add_gpu_work(struct collector *collector, const struct record *record,
+MUST_CHECK struct error *add_gpu_work(struct gatherer *gatherer, const struct record *record,
                                       name_id name, uint32_t process, int64_t origin_ns);

@@ -7,6 +7,7 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/resource.h>
 
 #define END_TEXT(array) ((array)[sizeof(array) - 1] = '\0')
 
@@ -38,6 +39,7 @@ struct chunk_file_name chunk_file_name(struct chunk_name name)
 bool chunk_name_parse(const char *text, struct chunk_name *name)
 {
     char *rest;
+    name->pinned = 0;
     name->generation = (uint32_t)strtoul(text, &rest, 10);
     name->stream = *rest ? (uint32_t)strtoul(rest + 1, &rest, 10) : 0;
     name->sequence = *rest ? (uint32_t)strtoul(rest + 1, &rest, 10) : 0;
@@ -135,8 +137,33 @@ struct error *session_folder_open(struct session_folder *folder, int descriptor)
     return NULL;
 }
 
+int session_folder_open_chunk(const struct session_folder *folder, struct chunk_name name)
+{
+    return name.pinned ? fcntl(name.pinned, F_DUPFD_CLOEXEC, 0)
+                       : openat(folder->descriptor, chunk_file_name(name).text,
+                                O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
+}
+
+void session_folder_pin(struct session_folder *folder, uint32_t generation)
+{
+    enum {
+        SPARE_DESCRIPTORS = 200
+    };
+    struct rlimit files = {0};
+    getrlimit(RLIMIT_NOFILE, &files);
+    setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
+    for (size_t i = 0; i < folder->chunks.count && i + SPARE_DESCRIPTORS < files.rlim_max; i++) {
+        struct chunk_name *name = &folder->chunks.items[i];
+        int descriptor = name->generation == generation ? session_folder_open_chunk(folder, *name) : 0;
+        name->pinned = descriptor > 0 ? descriptor : 0;
+    }
+}
+
 void session_folder_close(struct session_folder *folder)
 {
+    for (size_t i = 0; i < folder->chunks.count; i++)
+        if (folder->chunks.items[i].pinned)
+            close(folder->chunks.items[i].pinned);
     free(folder->file);
     free(folder->chunks.items);
     free(folder->processes.items);

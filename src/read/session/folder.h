@@ -10,6 +10,7 @@ struct chunk_name {
     uint32_t generation;
     uint32_t stream;
     uint32_t sequence;
+    int pinned; // A descriptor, or 0.
 };
 
 struct spooled_process {
@@ -25,6 +26,10 @@ struct session_folder {
 };
 
 MUST_CHECK struct error *session_folder_open(struct session_folder *folder, int descriptor);
+// Keeps the capture's chunks readable, though the flight recorder deletes them meanwhile.
+void session_folder_pin(struct session_folder *folder, uint32_t generation);
+// Returns a descriptor for the caller to close, or -1.
+int session_folder_open_chunk(const struct session_folder *folder, struct chunk_name name);
 void session_folder_close(struct session_folder *folder);
 
 typedef struct error *name_visitor(void *context, const char *name);

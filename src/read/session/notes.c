@@ -2,19 +2,18 @@
 
 #include <stdio.h>
 
-static struct error *add_device(struct reading *reading, int64_t process, name_id name,
-                                const struct device_body *body)
+typedef ARRAY(struct device) device_list;
+
+static struct error *make_device(struct trace *trace, name_id name, const struct device_body *body,
+                                 struct device *device)
 {
-    if (trace_device(reading->trace, process, body->id))
-        return NULL;
     char uuid[48] = "GPU";
     for (size_t i = 0, length = 3; i < sizeof body->uuid; i++) {
         bool dash = i == 0 || (i >= 4 && i <= 10 && i % 2 == 0);
         length += (size_t)snprintf(uuid + length, sizeof uuid - length, dash ? "-%02x" : "%02x",
                                    body->uuid[i]);
     }
-    struct device device = {
-        .process = process,
+    *device = (struct device){
         .id = body->id,
         .name = name,
         .memory_bytes = (int64_t)body->memory_bytes,
@@ -22,12 +21,37 @@ static struct error *add_device(struct reading *reading, int64_t process, name_i
         .compute_major = body->compute_major,
         .compute_minor = body->compute_minor,
     };
-    TRY(names_intern(reading->trace->names, str_from(uuid), &device.uuid));
-    return trace_add_device(reading->trace, device);
+    return names_intern(trace->names, str_from(uuid), &device->uuid);
+}
+
+static bool is_sampler(const struct session_folder *folder, uint64_t token)
+{
+    for (size_t i = 0; i < folder->processes.count; i++)
+        if (folder->processes.items[i].token == token)
+            return folder->processes.items[i].page.role == ROLE_SAMPLER;
+    return false;
+}
+
+// NVML and each process number the GPUs in their own ways, so the UUID decides. A GPU that no
+// process sees joins the first process, under a number that is free there.
+static struct error *match_sampled_gpu(struct reading *reading, struct device sampled)
+{
+    struct trace *trace = reading->trace;
+    uint64_t number = (uint64_t)sampled.id;
+    for (size_t i = 0; i < trace->devices.count; i++) {
+        const struct device *device = &trace->devices.items[i];
+        if (device->uuid == sampled.uuid)
+            return map_put(&reading->sampled_gpus, number,
+                           thread_key((uint32_t)device->process, (uint32_t)device->id));
+    }
+    while (trace_device(trace, 0, sampled.id))
+        sampled.id += 100;
+    TRY(trace_add_device(trace, sampled));
+    return map_put(&reading->sampled_gpus, number, thread_key(0, (uint32_t)sampled.id));
 }
 
 static struct error *take_note(struct reading *reading, const struct record_cursor *cursor,
-                               const struct record *record)
+                               const struct record *record, device_list *sampled)
 {
     name_id name = record_cursor_name(cursor, record->argument);
     const uint64_t *id = record->body;
@@ -39,8 +63,14 @@ static struct error *take_note(struct reading *reading, const struct record_curs
         return NULL;
     if (record->type == RECORD_THREAD_NAME)
         return map_put(&reading->given_names, thread_key((uint32_t)*process, (uint32_t)*id), name);
-    if (record->type == RECORD_DEVICE)
-        return add_device(reading, (int64_t)*process, name, record->body);
+    if (record->type == RECORD_DEVICE) {
+        struct device device;
+        TRY(make_device(reading->trace, name, record->body, &device));
+        if (is_sampler(reading->folder, cursor->process_token))
+            return ARRAY_PUSH(sampled, device);
+        device.process = (int64_t)*process;
+        return trace_device(reading->trace, device.process, device.id) ? NULL : trace_add_device(reading->trace, device);
+    }
     if (record->type != RECORD_CATEGORY)
         return NULL;
     const struct category_body *body = record->body;
@@ -54,6 +84,7 @@ struct error *read_notes(struct reading *reading)
 {
     const struct session_folder *folder = reading->folder;
     CLEANUP(record_cursor_deinit) struct record_cursor cursor = {0};
+    CLEANUP(free_pointer) device_list sampled = {0};
     for (size_t i = 0; i < folder->chunks.count; i++) {
         if (folder->chunks.items[i].generation != NOTES_GENERATION)
             break;
@@ -62,8 +93,10 @@ struct error *read_notes(struct reading *reading)
             TRY(record_cursor_next(&cursor, reading->trace, &record));
             if (!record.type)
                 break;
-            TRY(take_note(reading, &cursor, &record));
+            TRY(take_note(reading, &cursor, &record, &sampled));
         }
     }
+    for (size_t i = 0; i < sampled.count; i++)
+        TRY(match_sampled_gpu(reading, sampled.items[i]));
     return NULL;
 }

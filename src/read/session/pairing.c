@@ -61,11 +61,11 @@ struct error *pairing_begin(struct pairing *pairing, const struct beginning *beg
 struct error *pairing_pop(struct pairing *pairing, name_id domain, int64_t time)
 {
     beginning_list *stack = find_stack(pairing, domain);
-    if (stack && stack->count)
-        return add_span(pairing->collector, EVENT_NVTX_PUSHPOP, &stack->items[--stack->count], time,
-                        0);
-    pairing->ends_without_start++;
-    return NULL;
+    pairing->ends_without_start += !stack || !stack->count;
+    if (!stack || !stack->count)
+        return NULL;
+    const struct beginning *innermost = &stack->items[--stack->count];
+    return add_span(pairing->gatherer, innermost->kind, innermost, time, 0);
 }
 
 struct error *pairing_end(struct pairing *pairing, struct stray_end end)
@@ -75,7 +75,7 @@ struct error *pairing_end(struct pairing *pairing, struct stray_end end)
         return ARRAY_PUSH(&pairing->stray_ends, end);
     size_t index = *found;
     struct beginning *slot = &pairing->started.items[index];
-    TRY(add_span(pairing->collector, EVENT_NVTX_STARTEND, slot, end.time, end.thread));
+    TRY(add_span(pairing->gatherer, EVENT_NVTX_STARTEND, slot, end.time, end.thread));
     map_remove(&pairing->started_by_id, end.id);
     *slot = pairing->started.items[--pairing->started.count];
     return index < pairing->started.count ? map_put(&pairing->started_by_id, slot->id, index)
@@ -93,7 +93,7 @@ struct error *pairing_return(struct pairing *pairing, uint32_t correlation, int6
         TRY(leave_unended(pairing, calls, index + 1));
         const struct beginning *call = &calls->items[--calls->count];
         pairing->launches += call->call_flags & CALL_RUNS_KERNEL && result == 0;
-        return add_span(pairing->collector, EVENT_CUDA_CALL, call, time, result);
+        return add_span(pairing->gatherer, EVENT_CUDA_CALL, call, time, result);
     }
     pairing->ends_without_start++;
     return NULL;
@@ -105,6 +105,18 @@ struct error *pairing_break(struct pairing *pairing)
     for (size_t i = 0; i < pairing->domain_stacks.count; i++)
         TRY(leave_unended(pairing, &pairing->domain_stacks.items[i], 0));
     return leave_unended(pairing, &pairing->calls, 0);
+}
+
+uint64_t pairing_forget(struct pairing *pairing)
+{
+    uint64_t count = pairing->default_stack.count + pairing->calls.count + pairing->started.count;
+    pairing->default_stack.count = pairing->calls.count = pairing->started.count = 0;
+    map_deinit(&pairing->started_by_id);
+    for (size_t i = 0; i < pairing->domain_stacks.count; i++) {
+        count += pairing->domain_stacks.items[i].count;
+        pairing->domain_stacks.items[i].count = 0;
+    }
+    return count;
 }
 
 struct error *pairing_finish(struct pairing *pairing)
@@ -124,7 +136,7 @@ struct error *pairing_finish(struct pairing *pairing)
 
 struct error *pair_across_streams(struct reading *reading)
 {
-    CLEANUP(collector_deinit) struct collector collector = {.trace = reading->trace};
+    CLEANUP(gatherer_deinit) struct gatherer gatherer = gatherer_of(reading);
     CLEANUP(map_deinit) struct map ends = {0};
     for (size_t i = 0; i < reading->stray_ends.count; i++) {
         // A forked child may end an id that it inherited. That does not end the parent's range.
@@ -144,18 +156,18 @@ struct error *pair_across_streams(struct reading *reading)
             continue;
         }
         const struct stray_end *end = &reading->stray_ends.items[*found];
-        TRY(add_span(&collector, EVENT_NVTX_STARTEND, beginning, end->time, end->thread));
+        TRY(add_span(&gatherer, EVENT_NVTX_STARTEND, beginning, end->time, end->thread));
     }
     size_t paired = reading->unended.count - open_count;
     if (reading->stray_ends.count > paired)
         trace_count_loss(reading->trace, LOSS_END_WITHOUT_START,
                          reading->stray_ends.count - paired);
-    TRY(collector_flush(&collector));
+    TRY(gatherer_flush(&gatherer));
 
     for (size_t i = 0; i < open_count; i++) {
         const struct beginning *open = &reading->unended.items[i];
-        TRY(add_span(&collector, open->kind == EVENT_CUDA_CALL ? EVENT_OPEN_CALL : EVENT_OPEN_RANGE,
+        TRY(add_span(&gatherer, open->kind == EVENT_CUDA_CALL ? EVENT_OPEN_CALL : EVENT_OPEN_RANGE,
                      open, reading->trace->end, 0));
     }
-    return collector_flush(&collector);
+    return gatherer_flush(&gatherer);
 }

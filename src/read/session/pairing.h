@@ -7,7 +7,7 @@ typedef ARRAY(struct beginning) beginning_list;
 
 struct pairing {
     struct reading *reading;
-    struct collector *collector;
+    struct gatherer *gatherer;
 
     beginning_list default_stack;
     ARRAY(beginning_list) domain_stacks;
@@ -28,6 +28,8 @@ MUST_CHECK struct error *pairing_return(struct pairing *pairing, uint32_t correl
                                         int64_t result);
 // The thread has ended, or records are missing: nothing on its stacks can be paired any more.
 MUST_CHECK struct error *pairing_break(struct pairing *pairing);
+// The flight recorder has deleted what followed. Returns how many beginnings it drops.
+uint64_t pairing_forget(struct pairing *pairing);
 MUST_CHECK struct error *pairing_finish(struct pairing *pairing);
 
 // After all streams: pairs ranges that ended on another thread, and adds the rest as open.

@@ -30,12 +30,20 @@ struct launch_counts {
     uint64_t kernels;
 };
 
+struct allocation {
+    struct allocation_body body;
+    uint32_t process;
+};
+
 struct reading {
     const struct session_folder *folder;
     struct trace *trace;
     uint32_t first_generation;
     uint32_t last_generation;
     int64_t origin_ns;
+    int64_t window_start; // Events that end before it are left out.
+    bool is_recycled; // By the flight recorder.
+    struct map sampled_gpus; // From the sampler's number to a thread_key() of process and device.
     struct map process_by_token; // To the index in the trace.
     struct map strings;          // From a registered id to its name.
     struct map given_names;      // From a thread_key() to the name that the job gave it.
@@ -45,6 +53,7 @@ struct reading {
     struct map threads;   // From a thread_key() to its name.
     ARRAY(struct beginning) unended;
     ARRAY(struct stray_end) stray_ends;
+    ARRAY(struct allocation) allocations;
     struct launch_counts *launch_counts; // By process.
     bool uses_lost_string;
 };
@@ -58,5 +67,6 @@ static inline uint64_t thread_key(uint32_t process, uint32_t thread)
 MUST_CHECK struct error *describe_run(struct reading *reading);
 // Reads the registered strings, thread names, categories and devices.
 MUST_CHECK struct error *read_notes(struct reading *reading);
+MUST_CHECK struct error *add_derived_counters(struct reading *reading);
 // Says what is missing and why. It comes after the events.
 MUST_CHECK struct error *describe_losses(struct reading *reading);

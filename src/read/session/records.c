@@ -1,36 +1,13 @@
 #include "read/session/records.h"
 
 #include "base/file.h"
+#include "spool/record_sizes.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <stdlib.h>
 
 enum {
     MOST_WORDS = LARGEST_CHUNK / sizeof(uint64_t)
-};
-
-// With the head. 0 for a type that does not exist.
-static const uint8_t record_words[1 << TYPE_BITS] = {
-    [RECORD_CLOCK] = 1 + WORDS_OF(struct clock_pair),
-    [RECORD_THREAD] = 1 + WORDS_OF(struct thread_body),
-    [RECORD_PUSH] = 1,
-    [RECORD_RICH_PUSH] = 1 + WORDS_OF(struct nvtx_body),
-    [RECORD_POP] = 1,
-    [RECORD_START] = 1 + WORDS_OF(struct start_body),
-    [RECORD_END] = 2,
-    [RECORD_MARK] = 1 + WORDS_OF(struct nvtx_body),
-    [RECORD_CALL_ENTER] = 1 + WORDS_OF(struct enter_body),
-    [RECORD_CALL_EXIT] = 2,
-    [RECORD_WHOLE_CALL] = 1 + WORDS_OF(struct call_body),
-    [RECORD_KERNEL] = 1 + WORDS_OF(struct kernel_body),
-    [RECORD_MEMCPY] = 1 + WORDS_OF(struct memory_body),
-    [RECORD_MEMSET] = 1 + WORDS_OF(struct memory_body),
-    [RECORD_GRAPH] = 1 + WORDS_OF(struct gpu_body),
-    [RECORD_STRING] = 2,
-    [RECORD_CATEGORY] = 1 + WORDS_OF(struct category_body),
-    [RECORD_THREAD_NAME] = 2,
-    [RECORD_DEVICE] = 1 + WORDS_OF(struct device_body),
 };
 
 void record_cursor_deinit(struct record_cursor *cursor)
@@ -38,20 +15,6 @@ void record_cursor_deinit(struct record_cursor *cursor)
     free(cursor->words);
     free(cursor->names);
     *cursor = (struct record_cursor){0};
-}
-
-static int open_chunk(const struct session_folder *folder, struct chunk_name name)
-{
-    return openat(folder->descriptor, chunk_file_name(name).text,
-                  O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
-}
-
-uint64_t chunk_owner(const struct session_folder *folder, struct chunk_name name)
-{
-    CLEANUP(close_descriptor) int descriptor = open_chunk(folder, name);
-    struct chunk header;
-    bool whole = descriptor >= 0 && pread(descriptor, &header, sizeof header, 0) == sizeof header;
-    return whole ? header.process_token : 0;
 }
 
 static void give_up(struct record_cursor *cursor, struct trace *trace, size_t words)
@@ -78,7 +41,7 @@ struct error *record_cursor_load(struct record_cursor *cursor, const struct sess
         return &error_no_memory;
 
     // The header is read apart and first, so every word that it counts is in place.
-    CLEANUP(close_descriptor) int descriptor = open_chunk(folder, name);
+    CLEANUP(close_descriptor) int descriptor = session_folder_open_chunk(folder, name);
     struct chunk header = {0};
     if (descriptor < 0 ? errno != ENOENT : pread(descriptor, &header, sizeof header, 0) < 0)
         return error_system(errno, "cannot read %s", chunk_file_name(name).text);
@@ -98,6 +61,8 @@ struct error *record_cursor_load(struct record_cursor *cursor, const struct sess
     memset(cursor->names, 0, cursor->count * sizeof *cursor->names);
     cursor->process_token = header.process_token;
     cursor->opened = header.opened;
+    cursor->events_before = header.events_before;
+    cursor->carried_words = header.carried_words;
     cursor->counts_cycles = read_flag(&header.counts_cycles);
     cursor->follows_gap = read_flag(&header.follows_gap);
     return NULL;
@@ -111,8 +76,7 @@ struct error *record_cursor_next(struct record_cursor *cursor, struct trace *tra
         uint64_t head = cursor->words[at];
         *record = (struct record){head & ((1 << TYPE_BITS) - 1), (uint32_t)(head >> 32),
                                   (uint32_t)head >> TYPE_BITS, &cursor->words[at + 1]};
-        size_t words = record->type == RECORD_NAME ? 1 + name_words(record->argument)
-                                                   : record_words[record->type];
+        size_t words = record_words(head);
         if (!words || words > cursor->count - at) {
             give_up(cursor, trace, cursor->count - at);
             cursor->next = cursor->count;

@@ -14,6 +14,8 @@ struct record {
 struct record_cursor {
     uint64_t process_token;
     struct clock_pair opened;
+    uint64_t events_before;
+    uint64_t carried_words;
     bool counts_cycles;
     bool follows_gap;
 
@@ -25,8 +27,6 @@ struct record_cursor {
 };
 
 void record_cursor_deinit(struct record_cursor *cursor);
-// The token of the chunk's process, or 0.
-uint64_t chunk_owner(const struct session_folder *folder, struct chunk_name name);
 // A chunk that is gone, or not yet begun, has no records.
 MUST_CHECK struct error *record_cursor_load(struct record_cursor *cursor,
                                             const struct session_folder *folder,

@@ -37,8 +37,10 @@ static struct error *read_session(const struct source *source, struct trace *tra
     const struct ledger *ledger = &folder.file->ledger;
     uint32_t generation = control_state(&folder.file->control).generation;
     uint32_t first = next_capture(ledger->packed_generation);
+    if (folder.file->control.settings.keep_last_ns)
+        session_folder_pin(&folder, generation);
     if (first <= generation)
-        return read_captures(&folder, first, (generation - 1) | 1, trace);
+        return read_captures(&folder, first, (generation - 1) | 1, 0, trace);
     if (ledger->last_output[0])
         return read_packed(ledger->last_output, trace);
     return error_new("this session has recorded nothing yet");

@@ -1,6 +1,7 @@
 #include "read/session/stream.h"
 
 #include "read/session/pairing.h"
+#include "spool/record_sizes.h"
 
 #include <stdlib.h>
 
@@ -21,6 +22,10 @@ struct stream {
     double ns_per_tick;
     uint64_t kernels;
     bool uses_lost_string;
+    bool is_broken;       // The chunk before this one is missing or incomplete.
+    uint64_t read_events; // Of the stream's own count.
+    uint64_t taken_events;
+    ARRAY(struct allocation) allocations;
     // A driver call may turn out to lie inside a runtime call, which alone counts.
     ARRAY(struct whole_call) driver_calls;
     struct map runtime_calls;
@@ -30,6 +35,7 @@ static void stream_deinit(struct stream *stream)
 {
     pairing_deinit(&stream->pairing);
     free(stream->driver_calls.items);
+    free(stream->allocations.items);
     map_deinit(&stream->runtime_calls);
 }
 
@@ -93,21 +99,21 @@ static struct error *begin(struct stream *stream, const struct record *record, e
         beginning.id = body->correlation;
         beginning.symbol = name_of(stream, body->symbol);
         beginning.call_flags = body->flags;
-    } else if (record->type != RECORD_PUSH) {
+    } else if (record->type != RECORD_PUSH && record->type != RECORD_OPERATOR) {
         beginning.nvtx = *(const struct nvtx_body *)record->body;
         beginning.domain = name_of(stream, beginning.nvtx.domain);
     }
     if (record->type == RECORD_START)
         beginning.id = ((const struct start_body *)record->body)->id;
     if (kind == EVENT_NVTX_MARK)
-        return add_span(stream->pairing.collector, kind, &beginning, beginning.start, 0);
+        return add_span(stream->pairing.gatherer, kind, &beginning, beginning.start, 0);
     return pairing_begin(&stream->pairing, &beginning);
 }
 
 static struct error *add_whole_call(struct stream *stream, const struct whole_call *call)
 {
     stream->pairing.launches += call->beginning.call_flags & CALL_RUNS_KERNEL && !call->result;
-    return add_span(stream->pairing.collector, EVENT_CUDA_CALL, &call->beginning, call->end,
+    return add_span(stream->pairing.gatherer, EVENT_CUDA_CALL, &call->beginning, call->end,
                     call->result);
 }
 
@@ -132,6 +138,48 @@ static struct error *take_whole_call(struct stream *stream, const struct record 
     return add_whole_call(stream, &call);
 }
 
+static int64_t ticks_to_ns(const struct stream *stream, double ticks)
+{
+    double ns = ticks * stream->ns_per_tick;
+    return ns > (double)FARTHEST_TIME || ns < (double)-FARTHEST_TIME ? 0 : (int64_t)ns;
+}
+
+static struct error *take_os_call(struct stream *stream, const struct record *record)
+{
+    const struct os_call_body *body = record->body;
+    int64_t end = stream->base_time + ticks_to_ns(stream, (double)body->end_ticks);
+    struct beginning call = {.start = end - ticks_to_ns(stream, (double)body->ticks),
+                             .name = name_of(stream, record->argument),
+                             .thread = stream->thread,
+                             .process = stream->process};
+    return add_span(stream->pairing.gatherer, EVENT_OS_CALL, &call, end, body->result);
+}
+
+static struct error *take_cpu_sample(struct stream *stream, const struct record *record)
+{
+    const struct cpu_sample_body *body = record->body;
+    struct beginning sample = {.start = time_since(stream->reading->origin_ns, body->ns),
+                               .nvtx.payload = (uint64_t)body->busy_ns,
+                               .name = name_of(stream, body->function),
+                               .domain = name_of(stream, body->module),
+                               .symbol = name_of(stream, record->argument),
+                               .thread = stream->thread,
+                               .process = stream->process};
+    return add_span(stream->pairing.gatherer, EVENT_CPU_SAMPLE, &sample, sample.start, 0);
+}
+
+static struct error *take_gpu_metric(struct stream *stream, const struct record *record)
+{
+    const struct gpu_metric_body *body = record->body;
+    const uint64_t *gpu = map_find(&stream->reading->sampled_gpus, body->device);
+    if (!gpu)
+        return NULL;
+    return add_counter(stream->pairing.gatherer,
+                       (struct counter_value){time_since(stream->reading->origin_ns, body->ns),
+                                              (uint32_t)(*gpu >> 32), (uint32_t)*gpu,
+                                              name_of(stream, record->argument), body->value});
+}
+
 static struct error *take_record(struct stream *stream, const struct record *record)
 {
     const uint64_t *word = record->body;
@@ -145,6 +193,17 @@ static struct error *take_record(struct stream *stream, const struct record *rec
     case RECORD_PUSH:
     case RECORD_RICH_PUSH:
         return begin(stream, record, EVENT_NVTX_PUSHPOP);
+    case RECORD_OPERATOR:
+        return begin(stream, record, EVENT_OPERATOR);
+    case RECORD_OS_CALL:
+        return take_os_call(stream, record);
+    case RECORD_CPU_SAMPLE:
+        return take_cpu_sample(stream, record);
+    case RECORD_GPU_METRIC:
+        return take_gpu_metric(stream, record);
+    case RECORD_ALLOCATION:
+        return ARRAY_PUSH(&stream->allocations,
+                          (struct allocation){*(const struct allocation_body *)record->body, stream->process});
     case RECORD_START:
         return begin(stream, record, EVENT_NVTX_STARTEND);
     case RECORD_MARK:
@@ -166,7 +225,7 @@ static struct error *take_record(struct stream *stream, const struct record *rec
     case RECORD_MEMCPY:
     case RECORD_MEMSET:
     case RECORD_GRAPH:
-        return add_gpu_work(pairing->collector, record, name_of(stream, record->argument),
+        return add_gpu_work(pairing->gatherer, record, name_of(stream, record->argument),
                             stream->process, stream->reading->origin_ns);
     default:
         return NULL;
@@ -184,10 +243,17 @@ static struct error *read_chunk(struct stream *stream)
     }
     stream->process = (uint32_t)*process;
     set_clock(stream, stream->cursor->opened);
+    stream->read_events = stream->cursor->events_before;
     for (struct record record;;) {
         TRY(record_cursor_next(stream->cursor, reading->trace, &record));
         if (!record.type)
             return NULL;
+        bool is_event = record_is_event(record.type);
+        bool is_copy = is_event && stream->cursor->next <= stream->cursor->carried_words;
+        if (is_copy && !stream->is_broken)
+            continue;
+        stream->read_events += is_event && !is_copy;
+        stream->taken_events += is_event;
         TRY(take_record(stream, &record));
     }
 }
@@ -204,7 +270,11 @@ static struct error *finish(struct stream *stream)
     reading->launch_counts[stream->process].launches += stream->pairing.launches;
     reading->launch_counts[stream->process].kernels += stream->kernels;
     reading->uses_lost_string |= stream->uses_lost_string;
+    struct error *err = stream->allocations.count ? ARRAY_APPEND(&reading->allocations, stream->allocations.items, stream->allocations.count) : NULL;
     pthread_mutex_unlock(&reading->lock);
+    TRY(err);
+    if (reading->is_recycled && stream->read_events > stream->taken_events)
+        trace_count_loss(reading->trace, LOSS_NOT_KEPT, stream->read_events - stream->taken_events);
     return pairing_finish(&stream->pairing);
 }
 
@@ -213,13 +283,19 @@ struct error *read_stream(struct reading *reading, struct stream_worker *worker,
 {
     CLEANUP(stream_deinit)
     struct stream stream = {
-        reading, &worker->cursor, {reading, &worker->collector}, .last_time = INT64_MIN};
+        reading, &worker->cursor, {reading, &worker->gatherer}, .last_time = INT64_MIN};
     for (size_t i = 0; i < count; i++) {
-        bool is_broken =
-            i > 0 && (worker->cursor.damaged || chunks[i].sequence != chunks[i - 1].sequence + 1);
+        stream.is_broken = i == 0 || worker->cursor.damaged || !worker->cursor.count ||
+                           chunks[i].sequence != chunks[i - 1].sequence + 1;
         TRY(record_cursor_load(&worker->cursor, reading->folder, chunks[i], reading->trace));
-        if (is_broken || worker->cursor.follows_gap)
+        if (!worker->cursor.count)
+            continue;
+        if (stream.is_broken && reading->is_recycled) {
+            stream.taken_events -= pairing_forget(&stream.pairing);
+            stream.last_time = INT64_MIN;
+        } else if (stream.is_broken || worker->cursor.follows_gap) {
             TRY(pairing_break(&stream.pairing));
+        }
         TRY(read_chunk(&stream));
     }
     return finish(&stream);

@@ -4,7 +4,7 @@
 
 // What a reading thread keeps from one stream to the next.
 struct stream_worker {
-    struct collector collector;
+    struct gatherer gatherer;
     struct record_cursor cursor;
 };
 

@@ -5,7 +5,7 @@
 MUST_CHECK struct error *find_own_binary(char **path); // The caller frees the path.
 // The path of one of warpline's libraries, which lie beside the binary or in ../lib.
 MUST_CHECK struct error *find_own_library(const char *name, struct text *path);
-// Sets the variables that make the job load the agent. A failure sets none.
+// Sets the variables that make the job load the agent.
 MUST_CHECK struct error *enlist_environment(struct session *session, struct job *job);
 
 // These two need the session's lock.

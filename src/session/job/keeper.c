@@ -5,6 +5,7 @@
 #include "session/conductor.h"
 #include "session/identity.h"
 #include "session/job/descriptors.h"
+#include "session/job/detach.h"
 #include "session/members.h"
 
 #include <errno.h>
@@ -43,14 +44,6 @@ static void *watch_job(void *context)
     return NULL;
 }
 
-static bool has_another_keeper(const struct session *session)
-{
-    for (size_t i = 0; i < LEDGER_JOB_COUNT; i++)
-        if (session_has_live(session, session->ledger->jobs[i].keeper))
-            return true;
-    return false;
-}
-
 // Nobody hears where the trace went, so the session stays as a receipt for `stop` or `recover`.
 static struct error *end_session(struct keeper *keeper)
 {
@@ -60,36 +53,27 @@ static struct error *end_session(struct keeper *keeper)
     *keeper->entry = (struct job_entry){0};
     bool is_recording_on =
         is_recording(control_state(session->control).generation) || capture_is_planned(session);
-    if (has_another_keeper(session) || (ledger->plan.outlives_job && is_recording_on))
+    if (session_has_live_keeper(session) || (ledger->plan.outlives_job && is_recording_on))
         return NULL;
     TRY(conclude_captures(session));
     if (ledger->output_unclaimed && !ledger->leaves_no_receipt)
-        ledger->phase = PHASE_UNCLAIMED;
+        session_keep_as_receipt(session);
     else
         session_remove(session);
     return NULL;
 }
 
-// A forked child shares its parent's locks, so it opens the session anew.
-static void move_out(struct keeper *keeper, const struct session *inherited,
-                     const struct job_entry *entry, int lifeline)
+struct keeper_start {
+    const struct session *session;
+    const struct job_entry *entry;
+};
+
+static void become_keeper(struct keeper *keeper, struct keeper_start start, int lifeline)
 {
     prctl(PR_SET_NAME, "warpline-keeper");
-    // A scheduler's SIGTERM to the whole job must leave the keeper time to pack.
-    sigset_t all;
-    sigfillset(&all);
-    sigprocmask(SIG_SETMASK, &all, NULL);
-    close_other_descriptors(lifeline);
-    replace_with_null(STDIN_FILENO);
-    replace_with_null(STDOUT_FILENO);
-    if (lifeline < 0)
-        replace_with_null(STDERR_FILENO);
-    struct error *err = session_open(&keeper->session, inherited->path.bytes);
-    if (err || keeper->session.ledger->id != inherited->ledger->id)
-        _exit(1);
-    keeper->session.listener = inherited->listener;
+    move_out(start.session, lifeline, &keeper->session);
     keeper->conductor.session = &keeper->session;
-    keeper->entry = &keeper->session.ledger->jobs[entry - inherited->ledger->jobs];
+    keeper->entry = &keeper->session.ledger->jobs[start.entry - start.session->ledger->jobs];
     session_attend(&keeper->session);
 }
 
@@ -105,42 +89,17 @@ static _Noreturn void keep(struct keeper *keeper)
     _exit(0);
 }
 
-static bool orphans_come_back(void)
-{
-    int is_subreaper = 0;
-    prctl(PR_GET_CHILD_SUBREAPER, &is_subreaper);
-    return is_subreaper || getpid() == 1;
-}
-
-static _Noreturn void keep_launched_job(const struct session *session, struct job_entry *entry)
+static void keep_launched_job(void *start)
 {
     struct keeper keeper = {.waits_for_all = true};
-    move_out(&keeper, session, entry, -1);
+    replace_with_null(STDERR_FILENO);
+    become_keeper(&keeper, *(struct keeper_start *)start, -1);
     keep(&keeper);
 }
 
 struct error *keeper_start(struct session *session, struct job_entry *entry)
 {
-    entry->keeper = (struct process_identity){0};
-    // Where the keeper cannot help being the job's child, it is one that wait() does not see.
-    bool stays_child = orphans_come_back();
-    int child = stays_child ? (int)syscall(SYS_clone, 0, 0, 0, 0, 0) : fork();
-    if (child < 0)
-        return error_system(errno, "cannot start a process");
-    if (child == 0) {
-        setsid();
-        int grandchild = stays_child ? 0 : fork();
-        if (grandchild == 0)
-            keep_launched_job(session, entry);
-        entry->keeper = identity_of(grandchild);
-        _exit(0);
-    }
-    if (stays_child)
-        entry->keeper = identity_of(child);
-    else
-        while (waitpid(child, NULL, 0) < 0 && errno == EINTR)
-            ;
-    return entry->keeper.pid > 0 ? NULL : error_system(EAGAIN, "cannot start a process");
+    return start_detached(keep_launched_job, &(struct keeper_start){session, entry}, &entry->keeper);
 }
 
 // Standard error is kept while `profile`, which holds it too, is alive, for one last message.
@@ -150,7 +109,7 @@ static _Noreturn void stand_by(const struct session *session, struct job_entry *
     setsid();
     send(lifeline, &byte, 1, MSG_NOSIGNAL);
     struct keeper keeper = {0};
-    move_out(&keeper, session, entry, lifeline);
+    become_keeper(&keeper, (struct keeper_start){session, entry}, lifeline);
     while (read(lifeline, &byte, 1) < 0 && errno == EINTR)
         ;
     if (keeper.session.ledger->phase == PHASE_OPEN)

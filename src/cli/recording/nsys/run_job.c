@@ -35,7 +35,7 @@ static struct error *begin(struct attempt *attempt)
     TRY(options_apply_to_session(options, session));
     TRY(options_apply_to_plan(options, &ledger->defaults));
     if (attempt->is_profile)
-        TRY(plan_default_output(&ledger->defaults));
+        TRY(plan_default_output(&ledger->defaults, NULL));
     if (attempt->is_profile && !arguments_enabled(options->arguments, "start-later")) {
         TRY(make_plan(options, session, &ledger->plan));
         TRY(nsys_choose_output(session));
@@ -103,7 +103,7 @@ static struct error *conclude(struct attempt *attempt)
     ledger->nsys.is_recording = false;
     ledger->output_unclaimed = !attempt->is_profile && outcome_count();
     if (ledger->output_unclaimed)
-        ledger->phase = PHASE_UNCLAIMED;
+        session_keep_as_receipt(session);
     else
         session_remove(session);
     return err;

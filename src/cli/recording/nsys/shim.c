@@ -18,6 +18,8 @@ static const struct {
     {"profile shutdown", "--kill=sigterm"},
     {"profile", "--wait=all"},
     {"profile launch", "--cuda-graph-trace=graph"},
+    {"profile launch", "--trace=cuda,nvtx,osrt"},
+    {"profile launch", "--sample=process-tree"},
     {"export", "--type=sqlite"},
 };
 

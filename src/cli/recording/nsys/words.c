@@ -57,6 +57,8 @@ static struct error *add_given(struct nsys_words *words, const struct given_flag
     bool is_bare = given->word_count == 1 && !strchr(given->words[0], '=');
     if (flag->value == VALUE_BOOLEAN && is_bare)
         return add_flag(words, flag->name, given->value);
+    if (flag->value == VALUE_OPTIONAL_WORD && is_bare)
+        return add_flag(words, flag->name, "autograd-nvtx");
     return ARRAY_APPEND(&words->list, given->words, given->word_count);
 }
 

@@ -1,0 +1,40 @@
+#include "agent/collectives.h"
+
+#include "agent/process.h"
+#include "agent/thread.h"
+
+static _Atomic uint64_t counts[COLLECTIVE_SIGN_COUNT];
+
+bool names_a_collective(const char *range_name)
+{
+    static const char *const beginnings[] = {"ncclAll",   "ncclBroadcast", "ncclBcast",
+                                             "ncclReduce", "ncclGather",   "ncclScatter"};
+    for (size_t i = 0; i < sizeof beginnings / sizeof beginnings[0]; i++)
+        if (strncmp(range_name, beginnings[i], strlen(beginnings[i])) == 0)
+            return true;
+    return false;
+}
+
+bool is_collective_kernel(const char *symbol)
+{
+    if (symbol[0] == '_' && symbol[1] == 'Z')
+        for (symbol += 2; *symbol >= '0' && *symbol <= '9';)
+            symbol++;
+    return symbol[0] == 'n' && strncmp(symbol, "nccl", 4) == 0 && !strstr(symbol, "SendRecv");
+}
+
+void count_collective(enum collective_sign sign)
+{
+    uint64_t count = atomic_fetch_add(&counts[sign], 1) + 1;
+    struct process_page *page = process_attached_page();
+    if (!page)
+        return;
+    atomic_store(&page->collectives[sign], count);
+    atomic_store(&page->last_collective_ns, clock_read_ns());
+}
+
+void collectives_reset_after_fork(void)
+{
+    for (size_t sign = 0; sign < COLLECTIVE_SIGN_COUNT; sign++)
+        atomic_store(&counts[sign], 0);
+}

@@ -1,0 +1,11 @@
+// Counts the collectives that this process has entered since it began. In a hung job, the rank
+// with fewer than the rest is the one that they wait for.
+#pragma once
+#include "spool/process_page.h"
+
+bool names_a_collective(const char *range_name);
+void count_collective(enum collective_sign sign);
+void collectives_reset_after_fork(void);
+
+// Such as ncclDevKernel_AllReduce_Sum_f32_RING_LL, perhaps mangled. Sends are not collectives.
+bool is_collective_kernel(const char *symbol);

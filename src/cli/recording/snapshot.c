@@ -1,0 +1,44 @@
+#include "cli/message.h"
+#include "cli/recording/commands.h"
+#include "cli/recording/flag_tables.h"
+#include "cli/recording/joining.h"
+#include "cli/recording/outcome.h"
+#include "session/pack.h"
+
+static struct error *snapshot(const struct arguments *arguments)
+{
+    CLEANUP(options_deinit) struct options options = {0};
+    CLEANUP(session_close) struct session session = {0};
+    TRY(open_named_session(arguments, &options, &session));
+    LOCK_SESSION(&session);
+    struct ledger *ledger = session.ledger;
+    if (ledger->nsys.is_in_use)
+        return error_new("session %s drives nsys, which takes no snapshots", session.name);
+    if (ledger->phase != PHASE_OPEN)
+        return error_new("session %s has ended; its trace is %s", session.name, ledger->last_output);
+    if (!is_recording(control_state(session.control).generation))
+        return error_new("session %s is not recording", session.name);
+    // The capture's own output is kept for its end.
+    struct capture_plan plan = {0};
+    TRY(options_apply_to_plan(&options, &plan));
+    TRY(plan_default_output(&plan, "snapshot%n"));
+    return pack_snapshot(&session, &plan);
+}
+
+static int run_snapshot(const struct arguments *arguments)
+{
+    struct error *err = snapshot(arguments);
+    outcome_print_paths();
+    outcome_print_stats();
+    return outcome_status(say_error(err), arguments_enabled(arguments, "strict"));
+}
+
+static const struct flag snapshot_flags[] = {SESSION_FLAG, KEEP_FLAG, {0}};
+
+const struct command snapshot_command = {
+    .name = "snapshot",
+    .operands = "",
+    .about = "Write what a session has so far, and print its path; recording goes on",
+    .flags = {snapshot_flags, output_flags},
+    .run = run_snapshot,
+};

@@ -1,0 +1,17 @@
+// What a chunk spans, without making events of it.
+#pragma once
+#include "base/map.h"
+#include "read/session/folder.h"
+
+struct chunk_outline {
+    uint64_t process_token; // 0 if the chunk is gone, or not yet begun.
+    uint32_t stream;
+    int64_t opened_ns;
+    uint64_t events_before;
+    // These two need its records.
+    int64_t last_ns; // Good to some 30 ms, and never late.
+    uint64_t events;
+};
+
+struct chunk_outline outline_chunk(const struct session_folder *folder, struct chunk_name name,
+                                   bool reads_records);

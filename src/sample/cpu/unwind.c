@@ -1,0 +1,89 @@
+#include "sample/cpu/unwind.h"
+
+enum {
+    MOST_FRAMES = 256,
+    LONGEST_FRAME = 1024
+};
+
+struct registers {
+    uint64_t pc;
+    uint64_t sp;
+    uint64_t fp;
+    uint64_t link;
+};
+
+static bool load(const struct stack_sample *sample, uint64_t address, uint64_t *value)
+{
+    uint64_t offset = address - sample->sp;
+    if (offset >= sample->stack_size || sample->stack_size - offset < sizeof *value)
+        return false;
+    memcpy(value, sample->stack + offset, sizeof *value);
+    return true;
+}
+
+static uint64_t address_of(struct place place, const struct registers *registers, uint64_t cfa)
+{
+    uint64_t base = place.base == BASE_CFA ? cfa : place.base == BASE_SP ? registers->sp : registers->fp;
+    return base + (uint64_t)(int64_t)place.offset;
+}
+
+static struct unwind_rule rule_for(struct location location, const struct registers *registers)
+{
+    static const struct unwind_rule by_frame_pointer = {
+        {BASE_FP, 16}, .return_address = {BASE_CFA, -8}, .frame_pointer = {BASE_CFA, -16}};
+    struct unwind_rule rule =
+        location.image ? image_rule(location.image, location.address) : (struct unwind_rule){0};
+    // Before Python 3.14, its trampoline on x86-64 only aligns the stack.
+    if (location.is_python && registers->fp != registers->sp)
+        return (struct unwind_rule){{BASE_SP, 16}, .return_address = {BASE_CFA, -8}};
+    return rule.cfa.base == BASE_NONE ? by_frame_pointer : rule;
+}
+
+static bool step(const struct stack_sample *sample, struct unwind_rule rule,
+                 struct registers *registers)
+{
+    struct registers caller = {registers->link, address_of(rule.cfa, registers, 0), registers->fp};
+    if (rule.cfa_is_stored && !load(sample, caller.sp, &caller.sp))
+        return false;
+    if (rule.return_address.base != BASE_NONE &&
+        !load(sample, address_of(rule.return_address, registers, caller.sp), &caller.pc))
+        return false;
+    // In an epilogue it has been restored, and its old place is no longer on the stack.
+    if (rule.frame_pointer.base >= BASE_CFA)
+        load(sample, address_of(rule.frame_pointer, registers, caller.sp), &caller.fp);
+    bool has_moved = caller.sp > registers->sp || (caller.sp == registers->sp && registers->link);
+    *registers = caller;
+    return has_moved && caller.pc;
+}
+
+struct location unwind(struct address_space *space, const struct stack_sample *sample,
+                       struct text *stack)
+{
+    const char *frames[MOST_FRAMES + 1];
+    size_t count = 0;
+    struct location innermost = {0};
+    struct registers registers = {sample->pc, sample->sp, sample->fp, sample->link};
+    for (bool is_after_call = false;;) {
+        // A return address may already lie in the next function.
+        struct location location =
+            address_space_locate(space, registers.pc - is_after_call, sample->ns);
+        innermost = count ? innermost : location;
+        // A run of nameless frames in one file says no more than one does.
+        if (!count || location.function != location.label || frames[count - 1] != location.label)
+            frames[count++] = location.function;
+        struct unwind_rule rule = rule_for(location, &registers);
+        if (rule.return_address.base == BASE_UNDEFINED)
+            break;
+        if (count == MOST_FRAMES || !step(sample, rule, &registers)) {
+            frames[count++] = "[cut off]";
+            break;
+        }
+        is_after_call = !rule.is_signal_frame;
+    }
+    text_clear(stack);
+    while (count--) {
+        text_append(stack, (struct str){frames[count], strnlen(frames[count], LONGEST_FRAME)});
+        text_append(stack, count ? STR("\n") : STR(""));
+    }
+    return innermost;
+}

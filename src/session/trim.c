@@ -1,0 +1,147 @@
+#include "session/trim.h"
+
+#include "read/session/chunk_outline.h"
+#include "session/identity.h"
+
+#include <fcntl.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+
+// Calls and ranges run a little past the GPU's last work.
+#define GRACE_NS SECONDS
+
+// A chunk that its writer has left.
+struct spent_chunk {
+    struct chunk_name name;
+    int64_t opened_ns;
+    int64_t closed_ns;
+    bool is_after_progress;
+    uint64_t uncounted_events; // Of a stream's last chunk, which no later one speaks for.
+};
+
+typedef ARRAY(struct spent_chunk) spent_list;
+
+bool is_flight_recording(const struct session *session)
+{
+    return session->control->settings.keep_last_ns &&
+           is_recording(control_state(session->control).generation);
+}
+
+static bool is_fuller_than(const struct session *session, int eighths)
+{
+    return atomic_load(&session->control->size_used) >
+           atomic_load(&session->control->size_cap) / 8 * eighths;
+}
+
+bool is_nearly_full(const struct session *session)
+{
+    return is_fuller_than(session, 6);
+}
+
+static bool delete_file(struct session *session, const char *name)
+{
+    struct stat status;
+    if (fstatat(session->folder, name, &status, AT_SYMLINK_NOFOLLOW) != 0 ||
+        unlinkat(session->folder, name, 0) != 0)
+        return false;
+    atomic_fetch_sub(&session->control->size_used, status.st_size);
+    return true;
+}
+
+static bool has_ended(const struct process_page *page)
+{
+    return page->pid_namespace &&
+           identity_liveness((struct process_identity){page->pid, page->pid_namespace,
+                                                       identity_of(page->pid).start_time}) ==
+               PROCESS_GONE;
+}
+
+// `owners` maps each process's token to whether it has ended.
+static struct error *list_spent(const struct session_folder *folder, uint32_t generation,
+                                const struct map *owners, struct map *in_use, spent_list *spent)
+{
+    struct chunk_outline next = {0};
+    for (size_t i = folder->chunks.count; i-- > 0;) {
+        struct chunk_name name = folder->chunks.items[i];
+        struct chunk_outline outline = outline_chunk(folder, name, false);
+        if (name.generation == NOTES_GENERATION || !outline.process_token)
+            continue;
+        TRY(map_put(in_use, outline.process_token, true));
+        if (name.generation != generation)
+            continue;
+        const uint64_t *is_gone = map_find(owners, outline.process_token);
+        struct spent_chunk chunk = {name, outline.opened_ns, next.opened_ns};
+        bool is_last = next.stream != name.stream;
+        if (is_last && is_gone && *is_gone) {
+            outline = outline_chunk(folder, name, true);
+            chunk.closed_ns = outline.last_ns;
+            chunk.uncounted_events = outline.events_before + outline.events;
+        }
+        if (!is_last || (is_gone && *is_gone))
+            TRY(ARRAY_PUSH(spent, chunk));
+        next = outline;
+    }
+    return NULL;
+}
+
+// What a hung job writes goes first, so that it cannot push out the time before the hang.
+static int compare_expendable(const void *left, const void *right)
+{
+    const struct spent_chunk *a = left;
+    const struct spent_chunk *b = right;
+    return a->is_after_progress != b->is_after_progress
+               ? b->is_after_progress - a->is_after_progress
+               : (a->closed_ns > b->closed_ns) - (a->closed_ns < b->closed_ns);
+}
+
+static void delete_expendable(struct session *session, spent_list *spent)
+{
+    struct control *control = session->control;
+    int64_t keep_ns = control->settings.keep_last_ns;
+    int64_t latest_ns = 0;
+    for (size_t i = 0; i < spent->count; i++)
+        latest_ns = spent->items[i].closed_ns > latest_ns ? spent->items[i].closed_ns : latest_ns;
+    int64_t progress_ns = atomic_load(&control->gpu_progress_ns);
+    progress_ns = progress_ns ? progress_ns : latest_ns;
+    for (size_t i = 0; i < spent->count; i++)
+        spent->items[i].is_after_progress = spent->items[i].opened_ns > progress_ns + GRACE_NS;
+    if (spent->count)
+        qsort(spent->items, spent->count, sizeof spent->items[0], compare_expendable);
+    bool needs_room = is_nearly_full(session);
+    for (size_t i = 0; i < spent->count; i++) {
+        const struct spent_chunk *chunk = &spent->items[i];
+        bool is_old = chunk->closed_ns < (chunk->is_after_progress ? latest_ns : progress_ns) - keep_ns;
+        if ((is_old || (needs_room && is_fuller_than(session, 5))) &&
+            delete_file(session, chunk_file_name(chunk->name).text))
+            atomic_fetch_add(
+                &control->tallies[tally_index(chunk->name.generation)].drops[DROP_NOT_KEPT],
+                chunk->uncounted_events);
+    }
+}
+
+struct error *trim_session(struct session *session)
+{
+    uint32_t generation = control_state(session->control).generation;
+    CLEANUP(session_folder_close) struct session_folder folder = {0};
+    CLEANUP(map_deinit) struct map owners = {0};
+    CLEANUP(map_deinit) struct map in_use = {0};
+    CLEANUP(free_pointer) spent_list spent = {0};
+    int64_t listed_ns = monotonic_ns();
+    TRY(session_folder_open(&folder, session->folder));
+    for (size_t i = 0; i < folder.processes.count; i++)
+        TRY(map_put(&owners, folder.processes.items[i].token,
+                    has_ended(&folder.processes.items[i].page)));
+    TRY(list_spent(&folder, generation, &owners, &in_use, &spent));
+    delete_expendable(session, &spent);
+
+    // Workers come and go for days. A CUDA process's page stays, since it says how that ended.
+    for (size_t i = 0; i < folder.processes.count; i++) {
+        const struct spooled_process *process = &folder.processes.items[i];
+        char name[32];
+        snprintf(name, sizeof name, PROCESS_FILE_FORMAT, (unsigned long long)process->token);
+        if (*map_find(&owners, process->token) && !map_find(&in_use, process->token) &&
+            !process->page.activated_generation && process->page.attached_ns < listed_ns - GRACE_NS)
+            delete_file(session, name);
+    }
+    return NULL;
+}

@@ -1,0 +1,54 @@
+// Stepping from one record to the next.
+#pragma once
+#include "spool/chunk.h"
+
+static inline enum record_type record_type_of(uint64_t head)
+{
+    return (enum record_type)(head & ((1 << TYPE_BITS) - 1));
+}
+
+static inline uint32_t record_argument(uint64_t head)
+{
+    return (uint32_t)(head >> 32);
+}
+
+// With the head. 0 for a type that does not exist.
+static inline size_t record_words(uint64_t head)
+{
+    static const uint8_t words[1 << TYPE_BITS] = {
+        [RECORD_CLOCK] = 1 + WORDS_OF(struct clock_pair),
+        [RECORD_THREAD] = 1 + WORDS_OF(struct thread_body),
+        [RECORD_PUSH] = 1,
+        [RECORD_RICH_PUSH] = 1 + WORDS_OF(struct nvtx_body),
+        [RECORD_POP] = 1,
+        [RECORD_START] = 1 + WORDS_OF(struct start_body),
+        [RECORD_END] = 2,
+        [RECORD_MARK] = 1 + WORDS_OF(struct nvtx_body),
+        [RECORD_CALL_ENTER] = 1 + WORDS_OF(struct enter_body),
+        [RECORD_CALL_EXIT] = 2,
+        [RECORD_WHOLE_CALL] = 1 + WORDS_OF(struct call_body),
+        [RECORD_KERNEL] = 1 + WORDS_OF(struct kernel_body),
+        [RECORD_MEMCPY] = 1 + WORDS_OF(struct memory_body),
+        [RECORD_MEMSET] = 1 + WORDS_OF(struct memory_body),
+        [RECORD_GRAPH] = 1 + WORDS_OF(struct gpu_body),
+        [RECORD_STRING] = 2,
+        [RECORD_CATEGORY] = 1 + WORDS_OF(struct category_body),
+        [RECORD_THREAD_NAME] = 2,
+        [RECORD_DEVICE] = 1 + WORDS_OF(struct device_body),
+        [RECORD_OPERATOR] = 1,
+        [RECORD_OS_CALL] = 1 + WORDS_OF(struct os_call_body),
+        [RECORD_ALLOCATION] = 1 + WORDS_OF(struct allocation_body),
+        [RECORD_CPU_SAMPLE] = 1 + WORDS_OF(struct cpu_sample_body),
+        [RECORD_GPU_METRIC] = 1 + WORDS_OF(struct gpu_metric_body),
+    };
+    return record_type_of(head) == RECORD_NAME ? 1 + name_words(record_argument(head))
+                                               : words[record_type_of(head)];
+}
+
+// Whether it stands for an event of the trace, as a beginning does and an end does not.
+static inline bool record_is_event(enum record_type type)
+{
+    const uint64_t others = 1 << RECORD_NAME | 1 << RECORD_CLOCK | 1 << RECORD_THREAD |
+                            1 << RECORD_POP | 1 << RECORD_END | 1 << RECORD_CALL_EXIT;
+    return !(others >> type & 1);
+}
