@@ -71,6 +71,7 @@ interface Analysis {
   steps: Steps;
   open_count: number;
   open: { name: string; pid: number; start: number }[];
+  flame: [caller: number, name: string, time: number][];
   tables: Record<string, Table>;
 }
 

@@ -8,6 +8,20 @@
 #include <time.h>
 #include <unistd.h>
 
+#ifdef WITH_LTTNG
+#define LTTNG_UST_TRACEPOINT_CREATE_PROBES
+#define LTTNG_UST_TRACEPOINT_DEFINE
+#include "lttng_ranges.h"
+
+static void tracepoints(long count)
+{
+    for (long i = 0; i < count; i++) {
+        lttng_ust_tracepoint(bench, push, "forward pass");
+        lttng_ust_tracepoint(bench, pop);
+    }
+}
+#endif
+
 enum {
     TURNS = 20,
     MOST_THREADS = 256
@@ -22,6 +36,30 @@ static void ranges(long count)
         nvtxRangePushA("forward pass");
         nvtxRangePop();
     }
+}
+
+// It fails inside libc, so the call itself costs next to nothing.
+static void calls(long count)
+{
+    pthread_t self = pthread_self();
+    for (long i = 0; i < count; i++)
+        pthread_join(self, NULL);
+}
+
+static void locks(long count)
+{
+    static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+    for (long i = 0; i < count; i++) {
+        pthread_mutex_lock(&mutex);
+        pthread_mutex_unlock(&mutex);
+    }
+}
+
+static void arithmetic(long count)
+{
+    volatile double value = 1;
+    for (long i = 0; i < count * 500; i++)
+        value = value * 0.999 + 1;
 }
 
 static void clock_reads(long count)
@@ -68,9 +106,19 @@ static long peak_kib(void)
 
 int main(int word_count, char **words)
 {
-    if (word_count != 4 || strcmp(words[1], "ranges") != 0)
+    static const struct {
+        const char *name;
+        void (*work)(long);
+    } choices[] = {
+        {"ranges", ranges},           {"calls", calls}, {"locks", locks}, {"work", arithmetic},
+#ifdef WITH_LTTNG
+        {"tracepoints", tracepoints},
+#endif
+    };
+    for (size_t i = 0; word_count == 4 && i < sizeof choices / sizeof choices[0]; i++)
+        work = strcmp(words[1], choices[i].name) == 0 ? choices[i].work : work;
+    if (!work)
         return 2;
-    work = ranges;
     long threads = strtol(words[2], NULL, 10);
     count_per_turn = strtol(words[3], NULL, 10) / TURNS;
     static pthread_t ids[MOST_THREADS];

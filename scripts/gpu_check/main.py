@@ -12,7 +12,7 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-from . import cuda_checks, torch_checks
+from . import cuda_checks, source_checks, torch_checks
 from .machine import Failure, Machine, Skip
 
 TOTAL_SECONDS = 285
@@ -26,8 +26,12 @@ CHECKS: dict[str, Callable[[Machine], str]] = {
     "kill": cuda_checks.kill,
     "overhead": cuda_checks.overhead,
     "captures": cuda_checks.captures,
+    "metrics": source_checks.metrics,
+    "memory": source_checks.memory,
     "torch": torch_checks.torch,
     "two-profilers": torch_checks.two_profilers,
+    "libraries": source_checks.libraries,
+    "operators": source_checks.operators,
 }
 
 

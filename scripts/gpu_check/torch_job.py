@@ -2,6 +2,8 @@
 
 reference   times the steps bare, then under torch.profiler, and lists that tool's kernels
 range       times the steps between cudaProfilerStart and cudaProfilerStop
+convolution trains a small convolutional model, with no annotations
+on-request  prints the time of a step, and again for each line of input
 """
 
 from __future__ import annotations
@@ -48,6 +50,9 @@ def best_seconds(step: Callable[[], None]) -> float:
 def under_torch_profiler(torch: Any, step: Callable[[], None]) -> dict[str, Any]:
     with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CUDA]) as profiler:
         seconds = best_seconds(step)
+        stopped = time.perf_counter()
+    profiler.key_averages().table()
+    summary_seconds = time.perf_counter() - stopped
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "trace.json"
         profiler.export_chrome_trace(str(path))
@@ -55,9 +60,21 @@ def under_torch_profiler(torch: Any, step: Callable[[], None]) -> dict[str, Any]
     kernels = [event for event in events if str(event.get("cat")).lower() == "kernel"]
     return {
         "profiled_seconds": seconds,
+        "summary_seconds": summary_seconds,
         "kernels": len(kernels),
         "kernel_ns": sum(kernel["dur"] for kernel in kernels) * 1000,
     }
+
+
+def train_convolution(torch: Any) -> None:
+    layers = torch.nn.Conv2d(8, 8, 3), torch.nn.Flatten(), torch.nn.Linear(8 * 30 * 30, 16)
+    model = torch.nn.Sequential(*layers).cuda()
+    optimizer = torch.optim.SGD(model.parameters(), lr=1e-3)
+    for _ in range(STEPS):
+        optimizer.zero_grad()
+        model(torch.ones(16, 8, 32, 32, device="cuda")).mean().backward()
+        optimizer.step()
+    torch.cuda.synchronize()
 
 
 def main(mode: str) -> int:
@@ -65,8 +82,16 @@ def main(mode: str) -> int:
 
     if not torch.cuda.is_available():
         return EXIT_NO_GPU
+    if mode == "convolution":
+        train_convolution(torch)
+        return 0
     step = make_step(torch)
     best_seconds(step)  # Warms up.
+    if mode == "on-request":
+        print(best_seconds(step), flush=True)
+        for _ in sys.stdin:
+            print(best_seconds(step), flush=True)
+        return 0
     if mode == "range":
         torch.cuda.profiler.start()
         found = {"seconds": best_seconds(step)}

@@ -42,7 +42,8 @@ struct origin {
 };
 
 static const struct origin origins[] = {
-    {KIND(OPERATOR), "framework operators", NULL, "only PyTorch profiler traces have them"},
+    {KIND(OPERATOR), "framework operators", NULL, "record with --pytorch, or with torch.profiler"},
+    {KIND(CPU_SAMPLE), "CPU samples", NULL, "record with --sample=cpu"},
     {KIND(NVTX_PUSHPOP), "NVTX push/pop ranges", "nvtx", "the job marked none during the capture"},
     {KIND(NVTX_STARTEND), "NVTX start/end ranges", "nvtx",
      "the job marked none during the capture"},

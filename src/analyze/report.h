@@ -12,6 +12,7 @@ struct report {
     const char *about;
     kind_set kinds; // The events that it is about: without any, it is empty.
     bool is_default;
+    bool is_rare;      // Few traces have its rows, so among the defaults it is left out when empty.
     bool needs_events; // A summary does not hold enough for it.
     // Adds the columns that `build` reads. Readers decode only those.
     void (*select)(const struct request *request, struct selection *selection);

@@ -20,13 +20,19 @@ extern const struct report step_sum_report;
 extern const struct report op_sum_report;
 extern const struct report nccl_sum_report;
 extern const struct report rank_sum_report;
+extern const struct report cublas_api_sum_report;
+extern const struct report cudnn_api_sum_report;
+extern const struct report nccl_api_sum_report;
+extern const struct report cpu_sample_sum_report;
+extern const struct report gpu_metrics_sum_report;
+extern const struct report cuda_memory_sum_report;
 
 const struct report *const reports[] = {
     &(const struct report){"nvtx_sum", "nvtxsum", "Time by NVTX range", RANGE_KINDS,
                            .is_default = true,
                            SUM_BY_NAME("Instances", "Range", .shows_style = true)},
     &(const struct report){"osrt_sum", "osrtsum", "CPU time by OS call", KIND(OS_CALL),
-                           .is_default = true, SUM_BY_NAME("Num Calls", "Name")},
+                           .is_default = true, .is_rare = true, SUM_BY_NAME("Num Calls", "Name")},
     &(const struct report){"cuda_api_sum", "cudaapisum", "CPU time by CUDA call", KIND(CUDA_CALL),
                            .is_default = true, SUM_BY_NAME("Num Calls", "Name")},
     &(const struct report){"cuda_gpu_kern_sum", "gpukernsum", "GPU time by kernel", KIND(KERNEL),
@@ -58,5 +64,11 @@ const struct report *const reports[] = {
     &op_sum_report,
     &nccl_sum_report,
     &rank_sum_report,
+    &cublas_api_sum_report,
+    &cudnn_api_sum_report,
+    &nccl_api_sum_report,
+    &cpu_sample_sum_report,
+    &gpu_metrics_sum_report,
+    &cuda_memory_sum_report,
     NULL,
 };

@@ -51,9 +51,8 @@ static bool delete_file(struct session *session, const char *name)
 static bool has_ended(const struct process_page *page)
 {
     return page->pid_namespace &&
-           identity_liveness((struct process_identity){page->pid, page->pid_namespace,
-                                                       identity_of(page->pid).start_time}) ==
-               PROCESS_GONE;
+           identity_liveness((struct process_identity){
+               page->pid, page->pid_namespace, identity_of(page->pid).start_time}) == PROCESS_GONE;
 }
 
 // `owners` maps each process's token to whether it has ended.
@@ -108,10 +107,13 @@ static void delete_expendable(struct session *session, spent_list *spent)
     if (spent->count)
         qsort(spent->items, spent->count, sizeof spent->items[0], compare_expendable);
     bool needs_room = is_nearly_full(session);
+    bool is_stalled = spent->count && spent->items[0].is_after_progress;
     for (size_t i = 0; i < spent->count; i++) {
         const struct spent_chunk *chunk = &spent->items[i];
-        bool is_old = chunk->closed_ns < (chunk->is_after_progress ? latest_ns : progress_ns) - keep_ns;
-        if ((is_old || (needs_room && is_fuller_than(session, 5))) &&
+        bool is_old =
+            chunk->closed_ns < (chunk->is_after_progress ? latest_ns : progress_ns) - keep_ns;
+        if ((is_old || (needs_room && chunk->is_after_progress == is_stalled &&
+                        is_fuller_than(session, 5))) &&
             delete_file(session, chunk_file_name(chunk->name).text))
             atomic_fetch_add(
                 &control->tallies[tally_index(chunk->name.generation)].drops[DROP_NOT_KEPT],

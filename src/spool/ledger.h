@@ -31,7 +31,7 @@ struct capture_plan {
     int64_t start_at_ns; // 0 if nothing is due.
     int64_t stop_at_ns;
     int64_t duration_ns;
-    int64_t keep_ns; // Only this much of its end is packed; 0 for all.
+    int64_t keep_ns;           // Only this much of its end is packed; 0 for all.
     int32_t kill_signal;       // Sent to the job when the duration or the last range is over.
     uint32_t trigger;          // enum trigger
     uint32_t range_count;      // 0 for any number.
@@ -98,6 +98,7 @@ struct ledger {
     bool packing_failed;        // The next one waits for `stop` or `recover` to name another place.
     bool output_unclaimed;      // No `stop` has told of the last output.
     char last_output[LEDGER_PATH_SIZE];
+    char exit_status[8]; // As a shell gives it, once `profile` has seen the job end.
     bool leaves_no_receipt;
     struct nsys_ledger nsys;
 };

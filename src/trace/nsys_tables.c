@@ -150,6 +150,17 @@ static const struct nsys_column counter_columns[] = {
     {0},
 };
 
+static const struct nsys_column cpu_sample_columns[] = {
+    {"start", NSYS_NUMBER, FIELD_START},
+    THREAD,
+    NAME,
+    {"moduleId", NSYS_STRING, FIELD_DOMAIN},
+    {"stackId", NSYS_STRING, FIELD_SYMBOL},
+    {"cpuTime", NSYS_NUMBER, FIELD_VALUE},
+    WIDE_THREAD,
+    {0},
+};
+
 const struct nsys_table nsys_tables[NSYS_TABLE_COUNT] = {
     {"CUPTI_ACTIVITY_KIND_KERNEL", KIND(KERNEL), kernel_columns},
     {"CUPTI_ACTIVITY_KIND_MEMCPY", KIND(MEMCPY), memcpy_columns},
@@ -162,4 +173,5 @@ const struct nsys_table nsys_tables[NSYS_TABLE_COUNT] = {
     {"WARPLINE_OPEN_CALLS", KIND(OPEN_CALL), open_call_columns},
     {"WARPLINE_UNFINISHED_GPU", KIND(UNFINISHED_GPU), unfinished_columns},
     {"WARPLINE_COUNTERS", KIND(COUNTER), counter_columns},
+    {"WARPLINE_CPU_SAMPLES", KIND(CPU_SAMPLE), cpu_sample_columns},
 };

@@ -44,7 +44,7 @@ struct nsys_table {
 };
 
 enum {
-    NSYS_TABLE_COUNT = 11,
+    NSYS_TABLE_COUNT = 12,
     NSYS_MAX_COLUMNS = 40,
 
     // A global id is, from its low end: the thread, the process, and the machine.

@@ -65,7 +65,8 @@ struct category {
 };
 
 // A fact about the run. Keys in use: "command", "recorder", "trace" (the domains asked for),
-// "cupti_version", "driver_version" and "keep_last" (in nanoseconds, from a flight recorder).
+// "cupti_version", "driver_version", "exit_status" and "keep_last" (in nanoseconds, from a flight
+// recorder).
 struct property {
     name_id key;
     name_id value;

@@ -6,12 +6,22 @@ import pytest
 from fake_cuda import STANDINS
 from support import ROOT, run
 
-CHECKS = ["counts", "graphs", "ranges", "in-flight", "kill", "overhead", "captures"]
+CHECKS = [
+    "counts",
+    "graphs",
+    "ranges",
+    "in-flight",
+    "kill",
+    "overhead",
+    "captures",
+    "metrics",
+    "memory",
+]
 
 
 @pytest.fixture(autouse=True)
 def standin_driver(monkeypatch):
-    monkeypatch.setenv("LD_LIBRARY_PATH", str(STANDINS))
+    monkeypatch.setenv("LD_LIBRARY_PATH", f"{STANDINS}:{STANDINS}-libraries")
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "0")
 
 

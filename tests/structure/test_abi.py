@@ -8,7 +8,7 @@ import pytest
 from support import ROOT, run
 
 NVIDIA = Path(sysconfig.get_path("purelib"), "nvidia")
-FOLDERS = {12: ["cuda_cupti", "cuda_runtime", "cuda_nvcc", "nvtx"], 13: ["cu13"]}
+FOLDERS = {12: ["cuda_cupti", "cuda_runtime", "cuda_nvcc", "nvtx", "nvml_dev"], 13: ["cu13"]}
 TIMES = "times.start=start times.end=end"
 PLACE = "place.device=deviceId place.context=contextId place.stream=streamId"
 WORK = f"{PLACE} correlation=correlationId graph_node=graphNodeId graph=graphId"
@@ -60,6 +60,14 @@ STRUCTURES = {
         "compute_major=computeCapabilityMajor compute_minor=computeCapabilityMinor uuid=uuid "
         "name=name",
     ),
+    "nvml_utilization": ("nvmlUtilization_t", "gpu=gpu memory=memory"),
+    "nvml_memory": ("nvmlMemory_t", "total=total free=free used=used"),
+    "nvml_gpm_request": (
+        "nvmlGpmMetricsGet_t",
+        "version=version count=numMetrics earlier=sample1 later=sample2 "
+        "metrics[3].id=metrics[3].metricId metrics[3].result=metrics[3].nvmlReturn "
+        "metrics[3].value=metrics[3].value",
+    ),
     "nvtx_attributes": (
         "nvtxEventAttributes_t",
         "version=version size=size category=category color_type=colorType color=color "
@@ -95,6 +103,11 @@ NUMBERS = {
     "COPY_DEVICE_TO_DEVICE=DTOD COPY_HOST_TO_HOST=HTOH COPY_PEER_TO_PEER=PTOP",
     "CUPTI_ACTIVITY_MEMORY_KIND_": "MEMORY_PAGEABLE=PAGEABLE MEMORY_PINNED=PINNED "
     "MEMORY_DEVICE=DEVICE MEMORY_MANAGED=MANAGED MEMORY_MANAGED_STATIC=MANAGED_STATIC",
+    "NVML_": "NVML_OK=SUCCESS NVML_NOT_SUPPORTED=ERROR_NOT_SUPPORTED NVML_MIG_ON=DEVICE_MIG_ENABLE "
+    "NVML_SM_CLOCK=CLOCK_SM NVML_MEMORY_CLOCK=CLOCK_MEM NVML_GPU_SENSOR=TEMPERATURE_GPU "
+    "NVML_GPM_VERSION=GPM_METRICS_GET_VERSION NVML_GPM_SM=GPM_METRIC_SM_UTIL "
+    "NVML_GPM_OCCUPANCY=GPM_METRIC_SM_OCCUPANCY NVML_GPM_TENSOR=GPM_METRIC_ANY_TENSOR_UTIL "
+    "NVML_GPM_DRAM=GPM_METRIC_DRAM_BW_UTIL",
     "NVTX_": "NVTX_TABLE_CALLBACKS=ETID_CALLBACKS NVTX_MODULE_CORE=CB_MODULE_CORE "
     "NVTX_MODULE_DOMAINS=CB_MODULE_CORE2 NVTX_ARGB=COLOR_ARGB "
     "NVTX_LAST_PLAIN_PAYLOAD=PAYLOAD_TYPE_FLOAT PAYLOAD_DOUBLE=PAYLOAD_TYPE_DOUBLE "
@@ -111,7 +124,7 @@ NUMBERS = {
     "NVTX_REGISTER_STRING_A=RegisterStringA NVTX_REGISTER_STRING_W=RegisterStringW "
     "NVTX_CREATE_DOMAIN_A=CreateA NVTX_CREATE_DOMAIN_W=CreateW",
 }
-OURS = ["nvidia/cupti_abi.h", "nvidia/nvtx_abi.h"]
+OURS = ["nvidia/cupti_abi.h", "nvidia/nvtx_abi.h", "nvidia/nvml_abi.h"]
 
 
 def pairs(text):
@@ -133,7 +146,7 @@ def conditions(declarations):
 
 @pytest.mark.parametrize("major", FOLDERS)
 def test_declarations_match(major):
-    headers = ["cupti.h", "nvtx3/nvToolsExt.h", "trace/schema.h", *OURS]
+    headers = ["cupti.h", "nvml.h", "nvtx3/nvToolsExt.h", "trace/schema.h", *OURS]
     source = "".join(f"#include <{header}>\n" for header in headers)
     folders = [NVIDIA / folder / "include" for folder in FOLDERS[major]]
     compiler = ["cc", "-w", "-x", "c", f"-I{ROOT}/src", *(f"-I{folder}" for folder in folders)]

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from made import MS, US, Trace, synthetic
 from playwright.sync_api import expect
-from support import ROOT, WARPLINE, run, stats, wait_until, warpline
+from support import BUILD, ROOT, WARPLINE, run, stats, wait_until, warpline
 
 KINETO = ROOT / "tests" / "data" / "gpu" / "transformer.kineto.json.gz"
 KERNELS = "cuda_gpu_kern_sum"
@@ -279,3 +279,21 @@ def test_a_report_is_not_overwritten():
     Path("t.html").write_text("mine")
     assert "exists" in warpline("report", loop()[1], status=1).stderr
     assert Path("t.html").read_text() == "mine"
+
+
+def test_cpu_samples_give_a_flame_graph_and_a_track(show):
+    job = [BUILD / "tests" / "planted-job", "sleeps", "hot"]
+    if "no CPU stacks" in warpline("profile", "-o", "t", "-s", "cpu", "-t", "osrt", *job).stderr:
+        pytest.skip("this kernel refuses perf_event_open")
+    page = show("t.wpl")
+    flame = page.locator("#flame")
+    caller, hot = (
+        flame.get_by_role("button", name=f"{n}_function").first for n in ("calling", "hot")
+    )
+    assert hot.bounding_box()["y"] > caller.bounding_box()["y"]
+    assert hot.bounding_box()["width"] > 0.7 * flame.bounding_box()["width"]
+    hot.click()
+    expect(hot).to_be_focused()
+    for tab in ("CPU samples", "OS calls"):
+        page.locator("#tables").get_by_role("button", name=tab).click()
+    expect(page.locator("#tables")).to_contain_text("nanosleep")

@@ -13,6 +13,7 @@ const SHADES = {
   call: ["#9ba6b5", "#b3bcc8"],
   wait: ["#d6c49a"],
   os: ["#c4b9b0", "#d5cdc6"],
+  sample: ["#f3c5a3", "#f0b27f", "#ecdf8f"],
   open: ["#f08a5d"],
   counter: ["#3aa88a"],
 };

@@ -4,6 +4,7 @@ import { counted } from "../lib/format.js";
 import { EmbeddedSource } from "../sources/embedded.js";
 import { servedAnalysis, servedSource } from "../sources/served.js";
 import { Timeline } from "../timeline/timeline.js";
+import { flameSection } from "./flame.js";
 import { listSections, pageHeader } from "./header.js";
 import { lossBanner, lossesSection, timelineNotes } from "./losses.js";
 import { eventCount, overview } from "./overview.js";
@@ -55,7 +56,8 @@ export async function showReport(data) {
   const analysis = data.analysis || await servedAnalysis();
   fill(top, ...overview(run, analysis, timeline));
   const sections = [tablesSection(analysis, timeline), stepsSection(run, analysis.steps, timeline),
-    ranksSection(analysis), lossesSection(run, analysis, timeline), ...(timeline ? [] : notes)];
+    flameSection(analysis.flame), ranksSection(analysis), lossesSection(run, analysis, timeline),
+    ...(timeline ? [] : notes)];
   for (const each of sections) if (each) main.append(each);
   listSections(header);
   if (timeline && location.hash.startsWith("#t=")) timeline.root.scrollIntoView();

@@ -14,8 +14,15 @@ const TABS = [
   ["cuda_gpu_mem_size_sum", "Copy size", "Operation", "copy", "Total"],
   ["nccl_sum", "Collectives", "Collective", "", "Total Time"],
   ["osrt_sum", "OS calls", "Name", "os", "Total Time"],
+  ["cublas_api_sum", "cuBLAS", "Name", "", "Total Time"],
+  ["cudnn_api_sum", "cuDNN", "Name", "", "Total Time"],
+  ["nccl_api_sum", "NCCL calls", "Name", "", "Total Time"],
+  ["cpu_sample_sum", "CPU samples", "Name", "sample", "Self Time"],
+  ["gpu_metrics_sum", "GPU metrics", "Name", "", "Samples"],
+  ["cuda_memory_sum", "Device memory", "", "", "Peak"],
   ["step_sum", "Steps", "Name", "range", "Duration"],
 ];
+const COUNTER_REPORTS = ["gpu_metrics_sum", "cuda_memory_sum"];
 
 /** @param {string} report @param {Table} table */
 export function tableNotes(report, table) {
@@ -32,7 +39,8 @@ function showRow([report, , name], table, guide, row) {
     guide.showSpan({ start, end: start + Number(cell("Duration")) },
       { pid: Number(cell("PID")), rank: rank === null ? null : Number(rank) });
   } else {
-    guide.showName(String(cell(name)), report !== "nccl_sum");
+    guide.showName(String(cell(name)),
+      report !== "nccl_sum" && !/^(cublas|cudnn|nccl)_api/.test(report));
   }
 }
 
@@ -48,7 +56,8 @@ export function tablesSection({ tables }, guide) {
   const open = (tab) => {
     const [report, , name, style, bars] = tab;
     const table = tables[report];
-    const pick = guide ? showRow.bind(null, tab, table, guide) : undefined;
+    const pick = guide && !COUNTER_REPORTS.includes(report)
+      ? showRow.bind(null, tab, table, guide) : undefined;
     shown = new DataTable(table, { name, bars, pick, style: () => style });
     if (field.value) shown.search(field.value);
     buttons.forEach((each, at) => each.setAttribute("aria-pressed", String(tabs[at] === tab)));

@@ -17,6 +17,7 @@ const TRACK_TITLES = {
   operators: "Operators",
   calls: "CUDA calls",
   os_calls: "OS calls",
+  cpu_samples: "CPU samples",
 };
 
 /**

@@ -1,5 +1,6 @@
 #include "analyze/facts/facts.h"
 
+#include "analyze/findings/incidents.h"
 #include "analyze/findings/wastes.h"
 #include "base/parallel.h"
 
@@ -15,6 +16,8 @@ void facts_select(kind_set wanted, struct selection *selection)
 {
     timeline_select(selection, events_for(wanted));
     selection_add(selection, wanted, ALL_FIELDS);
+    if (wanted & KIND(SUMMARY_FINDING))
+        incidents_select(selection);
     if (wanted & FACTS_COLLECTIVES)
         selection_add(selection, KIND(KERNEL), FIELDS(BYTES, GROUP_SIZE));
     if (wanted & KIND(SUMMARY_FINDING))
@@ -64,6 +67,10 @@ struct error *facts_gather(const struct trace *trace, kind_set wanted, const cha
         TRY(ARRAY_PUSH(out, (struct facts){timelines.items[i].process}));
     TRY(parallel_for(timelines.count, gather_process,
                      &(struct gathering){&timelines, wanted, step_name, out}));
+    if (wanted & KIND(SUMMARY_FINDING)) {
+        TRY(find_hangs(&timelines, out));
+        TRY(find_counted_incidents(trace, out));
+    }
     bool has_steps = false;
     for (size_t i = 0; i < out->count; i++)
         has_steps |= out->items[i].steps.count > 0;

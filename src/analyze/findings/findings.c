@@ -1,5 +1,6 @@
 #include "analyze/findings/findings.h"
 
+#include "analyze/findings/incidents.h"
 #include "analyze/stragglers.h"
 #include "analyze/words.h"
 
@@ -8,7 +9,8 @@
 static struct error *add_waste(struct key_set *causes, struct waste waste, int64_t process,
                                finding_list *out)
 {
-    if ((uint64_t)waste.rule >= RULE_COUNT || !is_significant(waste.cost, waste.examined))
+    if ((uint64_t)waste.rule >= RULE_MISSING_COLLECTIVE ||
+        (waste.rule < RULE_THROTTLING && !is_significant(waste.cost, waste.examined)))
         return NULL;
     size_t number;
     TRY(key_set_add(causes, (int64_t[]){waste.rule, waste.subject}, &number));
@@ -16,7 +18,7 @@ static struct error *add_waste(struct key_set *causes, struct waste waste, int64
         TRY(ARRAY_PUSH(out, (struct finding){0}));
     struct finding *finding = &out->items[number];
     finding->gpus++;
-    if (waste.cost > finding->worst.cost)
+    if (finding->gpus == 1 || waste.cost > finding->worst.cost)
         *finding = (struct finding){waste, process, finding->gpus};
     return NULL;
 }
@@ -56,6 +58,9 @@ static int compare_findings(const void *left, const void *right)
 {
     const struct waste *a = &((const struct finding *)left)->worst,
                        *b = &((const struct finding *)right)->worst;
+    // While a job is stuck, nothing else matters.
+    if (a->rule != b->rule && most(a->rule, b->rule) >= RULE_HANG)
+        return COMPARE(b->rule, a->rule);
     return a->cost != b->cost ? COMPARE(b->cost, a->cost) : COMPARE(a->start, b->start);
 }
 
@@ -77,6 +82,7 @@ struct error *list_findings(const struct trace *trace, const job_facts *job, fin
     }
     if (waits.has_straggler)
         TRY(add_straggler(trace, job, &waits, out));
+    TRY(find_missing_collectives(trace, job, out));
     SORT(out, compare_findings);
     return NULL;
 }
@@ -84,7 +90,7 @@ struct error *list_findings(const struct trace *trace, const job_facts *job, fin
 void append_evidence(struct text *out, const struct trace *trace, const struct finding *finding)
 {
     text_append(out, names_text(trace->names, (name_id)finding->worst.evidence));
-    if (finding->worst.rule == RULE_STRAGGLER ||
+    if (finding->worst.rule == RULE_STRAGGLER || finding->worst.rule >= RULE_HANG ||
         (trace->processes.count == 1 && finding->gpus == 1))
         return;
     text_format(out, " That was on GPU %" PRId64 " of ", finding->worst.device);

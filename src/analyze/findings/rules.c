@@ -38,6 +38,19 @@ const struct rule_description rules[RULE_COUNT] = {
     [RULE_EXPOSED_COPY] = {"exposed_copy", "Copies are not hidden by compute",
                            "Keep data on the GPU between uses, or move less of it. Copy the next "
                            "batch on a stream of its own while kernels work on this one."},
+    [RULE_THROTTLING] = {"throttling", "The GPU is throttled",
+                         "Compare with other GPUs (`warpline stats -r gpu_metrics_sum`). Heat or a "
+                         "hardware slowdown is the machine's fault: report it, or move the job. At "
+                         "the power cap, see whether `nvidia-smi -q -d POWER` allows more."},
+    [RULE_HANG] = {"hang", "The job has stopped making progress",
+                   "Look at the innermost range or call of each thread. A wait for the GPU with a "
+                   "collective unfinished means that another rank has not arrived: analyse all "
+                   "ranks' traces together."},
+    [RULE_MISSING_COLLECTIVE] =
+        {"missing_collective", "One rank entered fewer collectives than the rest",
+         "The others wait for this rank. See what it was doing instead, in its "
+         "own finding, its log and `warpline info`: it may have crashed, run "
+         "out of data, or taken another branch."},
 };
 
 bool is_significant(int64_t cost, int64_t examined)

@@ -14,6 +14,10 @@ enum rule {
     RULE_STRAGGLER,
     RULE_WARM_UP,
     RULE_EXPOSED_COPY,
+    // From here on they are incidents, which count however little they cost.
+    RULE_THROTTLING,
+    RULE_HANG,
+    RULE_MISSING_COLLECTIVE,
     RULE_COUNT
 };
 

@@ -82,6 +82,7 @@ static const struct {
     [EVENT_UNFINISHED_GPU] = {TRACK_STREAM, "open"},
     [EVENT_OS_CALL] = {TRACK_OS_CALLS, "os"},
     [EVENT_OPERATOR] = {TRACK_OPERATORS, "operator"},
+    [EVENT_CPU_SAMPLE] = {TRACK_CPU_SAMPLES, "sample"},
     [EVENT_COUNTER] = {TRACK_COUNTER, "counter"},
 };
 

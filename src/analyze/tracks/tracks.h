@@ -54,6 +54,7 @@ enum track_type {
     TRACK_OPERATORS,
     TRACK_CALLS,
     TRACK_OS_CALLS,
+    TRACK_CPU_SAMPLES,
 };
 
 struct track {

@@ -88,12 +88,10 @@ static struct error *print_table(struct console *console, const struct stats_ord
 static struct error *run_order(const struct stats_plan *plan, const struct stats_order *order,
                                const struct trace *trace, struct console *console)
 {
-    // Few traces have OS calls, so their absence is not worth a line unless they were asked for.
-    if (plan->is_default && order->request.report->kinds == KIND(OS_CALL) &&
-        !trace->event_counts[EVENT_OS_CALL])
-        return NULL;
     CLEANUP(table_deinit) struct table table = {0};
     TRY(report_build(&order->request, trace, &table));
+    if (plan->is_default && order->request.report->is_rare && table_row_count(&table) == 0)
+        return NULL;
     TRY(order->base.length ? save_table(plan, order, &table)
                            : print_table(console, order, plan->time_unit, &table));
     bool notes_were_shown = order->base.length == 0 && table_format_has_prose(order->format);

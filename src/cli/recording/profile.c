@@ -103,6 +103,9 @@ static struct error *conclude(struct profile *profile)
     struct session *session = &profile->session;
     LOCK_SESSION(session);
     if (!profile->supervisor.exec_failure) {
+        int status = profile->supervisor.status;
+        snprintf(session->ledger->exit_status, sizeof session->ledger->exit_status, "%d",
+                 WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status));
         bool was_idle = !session->ledger->plan.output[0];
         TRY(conclude_captures(session));
         if (was_idle)

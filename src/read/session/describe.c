@@ -54,7 +54,8 @@ static struct error *add_outside_view(struct reading *reading, const struct spoo
     if (seen->page.role == ROLE_SAMPLER && trace->processes.count)
         return map_put(&reading->process_by_token, seen->token, 0);
     if (seen->page.role == ROLE_SAMPLER)
-        return add_process(reading, &(struct spooled_process){seen->token, {.pid = ledger->first_pid, .rank = -1}});
+        return add_process(reading, &(struct spooled_process){
+                                        seen->token, {.pid = ledger->first_pid, .rank = -1}});
     const uint64_t *index = map_find(index_by_pid, (uint32_t)seen->page.pid);
     if (index)
         return map_put(&reading->process_by_token, seen->token, *index);
@@ -70,14 +71,17 @@ static struct error *add_processes(struct reading *reading, struct map *writers)
         for (size_t i = 0; i < folder->processes.count; i++) {
             // After an exec, the later name is the telling one.
             const struct spooled_process *process =
-                &folder->processes.items[role == ROLE_OBSERVED ? folder->processes.count - 1 - i : i];
+                &folder->processes
+                     .items[role == ROLE_OBSERVED ? folder->processes.count - 1 - i : i];
             bool took_part = map_find(writers, process->token) ||
-                             (role == ROLE_JOB && process->page.activated_generation >= reading->first_generation);
+                             (role == ROLE_JOB &&
+                              process->page.activated_generation >= reading->first_generation);
             if (process->page.role != role || !took_part)
                 continue;
             map_remove(writers, process->token);
             if (role == ROLE_JOB)
-                TRY(map_put(&index_by_pid, (uint32_t)process->page.pid, reading->trace->processes.count));
+                TRY(map_put(&index_by_pid, (uint32_t)process->page.pid,
+                            reading->trace->processes.count));
             TRY(role == ROLE_JOB ? add_process(reading, process)
                                  : add_outside_view(reading, process, &index_by_pid));
         }
@@ -92,6 +96,8 @@ struct error *describe_run(struct reading *reading)
     TRY(trace_set_property(reading->trace, "command", str_from(ledger->command)));
     TRY(trace_set_property(reading->trace, "recorder", STR("warpline " WARPLINE_VERSION)));
     TRY(trace_set_property(reading->trace, "trace", str_from(ledger->domains)));
+    if (ledger->exit_status[0])
+        TRY(trace_set_property(reading->trace, "exit_status", str_from(ledger->exit_status)));
     char keep_last[24];
     snprintf(keep_last, sizeof keep_last, "%" PRId64, folder->file->control.settings.keep_last_ns);
     if (reading->is_recycled)

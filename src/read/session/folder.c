@@ -70,6 +70,7 @@ static struct error *copy_control_file(struct session_folder *folder)
         return error_new("its control file is cut off");
     END_TEXT(file->ledger.command);
     END_TEXT(file->ledger.domains);
+    END_TEXT(file->ledger.exit_status);
     END_TEXT(file->ledger.warnings);
     END_TEXT(file->ledger.last_output);
     for (size_t i = 0; i < PROBLEM_COUNT; i++)
@@ -154,7 +155,8 @@ void session_folder_pin(struct session_folder *folder, uint32_t generation)
     setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
     for (size_t i = 0; i < folder->chunks.count && i + SPARE_DESCRIPTORS < files.rlim_max; i++) {
         struct chunk_name *name = &folder->chunks.items[i];
-        int descriptor = name->generation == generation ? session_folder_open_chunk(folder, *name) : 0;
+        int descriptor =
+            name->generation == generation ? session_folder_open_chunk(folder, *name) : 0;
         name->pinned = descriptor > 0 ? descriptor : 0;
     }
 }

@@ -21,6 +21,12 @@ static const char *const report_names[] = {
     "cuda_gpu_mem_size_sum",
     "nccl_sum",
     "osrt_sum",
+    "cublas_api_sum",
+    "cudnn_api_sum",
+    "nccl_api_sum",
+    "cpu_sample_sum",
+    "gpu_metrics_sum",
+    "cuda_memory_sum",
     "step_sum",
     "gpu_time_breakdown",
     "rank_sum",
@@ -176,6 +182,7 @@ struct error *put_analysis(struct json *json, const char *key, const struct trac
     put_breakdown(json, &job);
     TRY(put_steps(json, trace, &job));
     TRY(put_unended(json, trace));
+    TRY(put_flame(json, trace));
     json_open(json, "tables", '{');
     for (size_t i = 0; i < COUNT_OF(report_names); i++) {
         struct request request = {.facts = &job};

@@ -37,8 +37,9 @@ static struct str place_name(const struct trace *trace, const struct track *trac
 
 static void put_track(struct json *json, const struct tracks *tracks, const struct track *track)
 {
-    static const char *const types[] = {"stream", "gpu_counter", "counter", "start_end", "push_pop",
-                                        "marks",  "operators",   "calls",   "os_calls"};
+    static const char *const types[] = {"stream",   "gpu_counter", "counter",   "start_end",
+                                        "push_pop", "marks",       "operators", "calls",
+                                        "os_calls", "cpu_samples"};
     json_open(json, NULL, '{');
     json_text(json, "type", str_from(types[track->type]));
     json_integer(json, "place", track->place);

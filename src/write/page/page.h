@@ -35,3 +35,4 @@ enum {
 
 // Cuts a longer text between two characters, and ends it in an ellipsis.
 void put_cut_text(struct json *json, const char *key, struct str text, size_t most_bytes);
+MUST_CHECK struct error *put_flame(struct json *json, const struct trace *trace);

@@ -26,6 +26,7 @@ enum {
     KIND_CONTEXT = 9,
     KIND_KERNEL = 10,
     KIND_PEER_MEMCPY = 22,
+    KIND_MEMORY = 49,
     KIND_GRAPH = 51,
     KIND_LIMIT = 64,
 };
@@ -150,12 +151,20 @@ static_assert(sizeof(struct graph_record) == 56, "GraphTrace2");
 static_assert(sizeof(struct device_record) == 184, "Device5");
 static_assert(sizeof(struct call_record) == 40, "API");
 
+struct memory_record {
+    uint32_t kind, operation, memory_kind, correlation;
+    uint64_t address, bytes, timestamp, pc;
+    uint32_t process, device, context, stream;
+    uint8_t unused[64];
+};
+
 union record {
     uint32_t kind;
     struct kernel_record kernel;
     struct memcpy_record copy;
     struct peer_memcpy_record peer;
     struct memset_record fill;
+    struct memory_record memory;
     struct graph_record graph;
     struct device_record device;
     struct call_record call;

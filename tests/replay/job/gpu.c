@@ -204,6 +204,19 @@ void gpu_memset(struct api api, uint64_t bytes)
     api_leave(&call, 0);
 }
 
+void gpu_change_memory(struct api api, uint64_t address, uint64_t bytes)
+{
+    struct api_call call;
+    gpu_enter(&call, api, NULL);
+    if (records(KIND_MEMORY)) {
+        union record record = {.memory = {KIND_MEMORY, bytes ? 1 : 2, MEMORY_DEVICE,
+                                          call.outer.correlation, address, bytes,
+                                          standin->timestamp()}};
+        standin->submit(&record, sizeof record.memory, WORK_DONE);
+    }
+    api_leave(&call, 0);
+}
+
 void gpu_begin_capture(struct api api)
 {
     gpu_call(api, NULL);

@@ -32,6 +32,8 @@ void gpu_launch_slow(struct api api, const char *name, uint64_t ns);
 void gpu_synchronize(struct api api);
 void gpu_copy(struct api api, uint8_t copy_kind, uint64_t bytes);
 void gpu_memset(struct api api, uint64_t bytes);
+// An allocation, or with 0 bytes a release.
+void gpu_change_memory(struct api api, uint64_t address, uint64_t bytes);
 // In between, this thread's launches run nothing.
 void gpu_begin_capture(struct api api);
 void gpu_end_capture(struct api api);

@@ -107,8 +107,8 @@ int cuModuleGetFunction(void **function, void *module, const char *name)
 
 int cuMemAlloc_v2(void **memory, size_t bytes)
 {
-    gpu_call(DRIVER(cuMemAlloc_v2), NULL);
     *memory = need(malloc(bytes));
+    gpu_change_memory(DRIVER(cuMemAlloc_v2), (uintptr_t)*memory, bytes);
     return 0;
 }
 

@@ -83,6 +83,16 @@ static void fill(char **args)
     gpu_memset(RUNTIME(cudaMemsetAsync), number(args[0]));
 }
 
+static void allocate(char **args)
+{
+    gpu_change_memory(RUNTIME(cudaMalloc), number(args[0]), number(args[1]));
+}
+
+static void release(char **args)
+{
+    gpu_change_memory(RUNTIME(cudaFree), number(args[0]), 0);
+}
+
 static void graph(char **args)
 {
     gpu_launch_graph(RUNTIME(cudaGraphLaunch), args[0], number(args[1]));
@@ -124,6 +134,8 @@ const struct command cuda_commands[] = {
     {"getter", 1, getter},
     {"copy", 2, copy},
     {"memset", 1, fill},
+    {"alloc", 2, allocate},
+    {"free", 1, release},
     {"graph", 2, graph},
     {"capture-begin", 0, capture_begin},
     {"capture-end", 0, capture_end},

@@ -1,0 +1,189 @@
+// Where each thread was when a process had stopped making progress.
+#include "analyze/findings/incidents.h"
+#include "analyze/series.h"
+#include "analyze/unended.h"
+#include "analyze/words.h"
+#include "base/deadline.h"
+#include "base/map.h"
+
+#include <inttypes.h>
+
+// Whoever reads a flight recorder already suspects a hang.
+#define SHORTEST_HANG_NS SECONDS
+#define SHORTEST_SUSPECTED_HANG_NS (250 * MILLISECONDS)
+
+enum {
+    MOST_NAMED = 64,
+    LONGEST_QUOTED = 120
+};
+
+void incidents_select(struct selection *selection)
+{
+    unended_select(selection);
+    series_select(selection);
+    selection_add(selection, KIND(CUDA_CALL), FIELDS(SYMBOL, RESULT));
+}
+
+struct error *intern_text(const struct trace *trace, const struct text *text, int64_t *name)
+{
+    name_id id;
+    TRY(text_check(text));
+    TRY(names_intern(trace->names, text_str(text), &id));
+    *name = id;
+    return NULL;
+}
+
+static void quote(struct text *out, struct str name)
+{
+    bool is_long = name.length > LONGEST_QUOTED;
+    text_format(out, "'%.*s%s'", is_long ? LONGEST_QUOTED : (int)name.length, name.bytes,
+                is_long ? "..." : "");
+}
+
+static int64_t last_end(const item_list *items, int64_t last)
+{
+    for (size_t i = 0; i < items->count; i++)
+        last = most(last, items->items[i].end);
+    return last;
+}
+
+static int compare_calls(const void *left, const void *right)
+{
+    return COMPARE(((const struct item *)left)->start, ((const struct item *)right)->start);
+}
+
+struct unfinished {
+    size_t count;
+    name_id first; // Its kernel's name, or else the call's.
+};
+
+// Those from the first finished launch on, since earlier ones may have lost their work to the
+// flight recorder. In a stream capture a launch runs nothing.
+static struct error *find_unfinished(const struct timeline *timeline, struct unfinished *out)
+{
+    int64_t since = INT64_MIN;
+    CLEANUP(map_deinit) struct map finished = {0};
+    for (size_t i = 0; i < timeline->launches.count; i++) {
+        const struct item *call = timeline->launches.items[i].call;
+        TRY(map_put(&finished, (uintptr_t)call, true));
+        since = since == INT64_MIN ? call->start : least(since, call->start);
+    }
+    CLEANUP(free_pointer) item_list calls = {0};
+    for (size_t i = 0; i < timeline->calls.count; i++)
+        if (!map_find(&finished, (uintptr_t)&timeline->calls.items[i]))
+            TRY(ARRAY_PUSH(&calls, timeline->calls.items[i]));
+    SORT(&calls, compare_calls);
+    struct unfinished outside = {0};
+    int captures = 0;
+    for (size_t i = 0; i < calls.count; i++) {
+        const struct item *call = &calls.items[i];
+        struct str name = names_text(timeline->trace->names, call->label);
+        name_id symbol = (name_id)item_value(call, FIELD_SYMBOL);
+        if (str_contains(name, "EndCapture")) {
+            *out = captures ? *out : outside; // Its beginning was before the trace's.
+            captures -= captures > 0;
+            outside = *out;
+        } else if (item_value(call, FIELD_RESULT) != 0) {
+            continue;
+        } else if (str_contains(name, "BeginCapture")) {
+            captures++;
+        } else if (!captures && call->start >= since &&
+                   (symbol || str_contains(name, "GraphLaunch")) && !out->count++) {
+            out->first = symbol ? symbol : call->label;
+        }
+    }
+    return NULL;
+}
+
+static void describe_unfinished(const struct trace *trace, struct unfinished unfinished,
+                                struct text *out)
+{
+    CLEANUP(text_deinit) struct text name = {0};
+    append_demangled(&name, names_text(trace->names, unfinished.first));
+    text_format(out, " Launched and never seen to finish: %zu, beginning with ", unfinished.count);
+    quote(out, text_str(&name));
+    text_append(out, unfinished.count > 1 ? STR(" (CUPTI holds back finished kernels that share a "
+                                                "buffer with a stuck one).")
+                                          : STR("."));
+}
+
+static void describe_threads(const struct trace *trace, const struct unended *open, size_t count,
+                             struct text *out)
+{
+    size_t named = 0;
+    for (const struct unended *item = open, *last = NULL; item < open + count; item++) {
+        if (item->kind == EVENT_UNFINISHED_GPU || named++ >= MOST_NAMED)
+            continue;
+        struct str thread = trace_thread_name(trace, item->process, item->thread);
+        if (last && last->thread == item->thread)
+            text_append(out, STR(" > "));
+        else
+            text_format(out, "%s Thread %" PRId64 "%s%s%s is in ", last ? "." : "", item->thread,
+                        thread.length ? " (" : "", thread.bytes, thread.length ? ")" : "");
+        quote(out, names_text(trace->names, item->label));
+        if (item->kind == EVENT_OPEN_CALL)
+            text_format(out, ", which has not returned for %s",
+                        in_words((double)(trace->end - item->start)).text);
+        last = item;
+    }
+    text_append(out, named > MOST_NAMED ? STR(". `warpline info` lists the rest.")
+                     : named            ? STR(".")
+                                        : STR(""));
+}
+
+static struct error *examine(const struct timeline *timeline, const struct unended *open,
+                             size_t open_count, struct facts *facts)
+{
+    const struct trace *trace = timeline->trace;
+    bool is_suspected = trace_property(trace, "keep_last").length > 0;
+    int64_t progress = timeline->work.count
+                           ? last_end(&timeline->work, trace->start)
+                           : last_end(&timeline->ranges, last_end(&timeline->calls, trace->start));
+    int64_t stall = trace->end - progress;
+    if (stall < (is_suspected ? SHORTEST_SUSPECTED_HANG_NS : SHORTEST_HANG_NS))
+        return NULL;
+    struct unfinished unfinished = {0};
+    TRY(find_unfinished(timeline, &unfinished));
+    // Jobs that end well leave ranges open too.
+    bool is_stuck =
+        is_suspected &&
+        (unfinished.count || (open_count && !str_is(trace_property(trace, "exit_status"), "0")));
+    for (size_t i = 0; i < open_count; i++)
+        is_stuck |= open[i].kind != EVENT_OPEN_RANGE && trace->end - open[i].start >= stall / 2;
+    if (!is_stuck)
+        return NULL;
+
+    CLEANUP(text_deinit) struct text label = {0};
+    CLEANUP(text_deinit) struct text text = {0};
+    append_process_label(&label, trace, timeline->process);
+    text_format(&text, "In the last %s, no %s of %s finished.", in_words((double)stall).text,
+                timeline->work.count ? "GPU work" : "range or call", text_chars(&label));
+    describe_threads(trace, open, open_count, &text);
+    if (unfinished.count)
+        describe_unfinished(trace, unfinished, &text);
+    struct waste waste = {progress, stall, .rule = RULE_HANG, .cost = stall,
+                          .examined = trace_duration(trace)};
+    TRY(intern_text(trace, &label, &waste.subject));
+    TRY(intern_text(trace, &text, &waste.evidence));
+    return ARRAY_PUSH(&facts->wastes, waste);
+}
+
+struct error *find_hangs(const timeline_list *timelines, job_facts *job)
+{
+    const struct trace *trace = timelines->count ? timelines->items[0].trace : NULL;
+    if (!trace || trace_event_count(trace, RECORDED_KINDS) == 0 ||
+        (!trace_event_count(trace, UNENDED_KINDS) && !trace_property(trace, "keep_last").length))
+        return NULL;
+    CLEANUP(free_pointer) unended_list unended = {0};
+    TRY(list_unended(trace, &unended));
+    for (size_t i = 0; i < timelines->count; i++) {
+        int64_t process = timelines->items[i].process;
+        size_t first = PARTITION_POINT(at, 0, unended.count, unended.items[at].process < process);
+        size_t end =
+            PARTITION_POINT(at, first, unended.count, unended.items[at].process == process);
+        TRY(examine(&timelines->items[i],
+                    end > first ? &unended.items[first] : &(struct unended){0}, end - first,
+                    &job->items[i]));
+    }
+    return NULL;
+}

@@ -1,0 +1,77 @@
+// A library's calls are the ranges of its NVTX domain.
+#include "analyze/reports/launches.h"
+
+enum {
+    OPERATIONS,
+    GPU_TIME
+};
+
+struct library {
+    const char *domain; // cuBLASLt's begins as cuBLAS's does.
+    const char *absence;
+};
+
+static struct error *group_calls(const struct timeline *timeline, const struct request *request,
+                                 struct counted_groups *out)
+{
+    const struct library *library = request->report->settings;
+    for (size_t i = 0; i < timeline->ranges.count; i++) {
+        const struct item *range = &timeline->ranges.items[i];
+        if (!str_starts_with(names_text(timeline->trace->names, range->label), library->domain))
+            continue;
+        int64_t *sums;
+        TRY(counted_groups_add(
+            out,
+            (int64_t[]){item_value(range, FIELD_NAME), 0, request->by_rank ? timeline->process : 0},
+            item_duration(range), &sums));
+        for (const struct launch *launch = NULL;
+             (launch = next_launch_in(timeline, range, launch));) {
+            sums[OPERATIONS]++;
+            sums[GPU_TIME] += item_duration(launch->work);
+        }
+    }
+    return NULL;
+}
+
+static struct error *build(const struct request *request, const struct trace *trace,
+                           struct table *table)
+{
+    CLEANUP(timelines_deinit) timeline_list timelines = {0};
+    TRY(timelines_build(trace, LAUNCH_KINDS | KIND(NVTX_PUSHPOP), NAMING_MANGLED, &timelines));
+    CLEANUP(counted_groups_deinit) struct counted_groups calls = {.groups.keys.width = 3};
+    for (size_t i = 0; i < timelines.count; i++)
+        TRY(group_calls(&timelines.items[i], request, &calls));
+    TRY(counted_groups_rank(&calls, trace, request->by_rank));
+    CLEANUP(free_pointer) double *totals = NULL;
+    TRY(groups_total_by_process(&calls.groups, trace, &totals));
+
+    static const struct column last[] = {
+        {"GPU Ops"}, {"GPU Time", UNIT_NANOSECONDS}, {"Name", UNIT_TEXT}};
+    add_share_columns(table, request->by_rank);
+    table_add_columns(table, last, COUNT_OF(last));
+    for (size_t i = 0; i < calls.groups.list.count; i++) {
+        struct ranked_group row = counted_group_at(&calls, i);
+        add_share_cells(table, request->by_rank, trace, row, totals);
+        TABLE_ADD(table, integer_cell(row.counters[OPERATIONS]),
+                  integer_cell(row.counters[GPU_TIME]), name_cell(trace, row.key[KEY_LABEL]));
+    }
+    if (table_row_count(table) == 0)
+        table_note(table, ((const struct library *)request->report->settings)->absence);
+    return NULL;
+}
+
+#define LIBRARY_REPORT(name, short_name, domain, flag)                               \
+    {                                                                                \
+        name, short_name, "CPU and GPU time by " domain " call", KIND(NVTX_PUSHPOP), \
+            .needs_events = true, .select = select_launches, .build = build,         \
+            .settings = &(const struct library)                                      \
+        {                                                                            \
+            domain, "the trace has no " domain " calls: -t " flag " records them"    \
+        }                                                                            \
+    }
+
+const struct report cublas_api_sum_report =
+    LIBRARY_REPORT("cublas_api_sum", "cublas_sum", "cuBLAS", "cublas");
+const struct report cudnn_api_sum_report =
+    LIBRARY_REPORT("cudnn_api_sum", "cudnn_sum", "cuDNN", "cudnn");
+const struct report nccl_api_sum_report = LIBRARY_REPORT("nccl_api_sum", NULL, "NCCL", "nccl");

@@ -1,0 +1,51 @@
+#include "analyze/series.h"
+
+void series_select(struct selection *selection)
+{
+    selection_add(selection, KIND(COUNTER), ALL_FIELDS);
+}
+
+static int compare_counters(const struct reading_point *a, const struct reading_point *b)
+{
+    return a->process != b->process ? COMPARE(a->process, b->process)
+           : a->device != b->device ? COMPARE(a->device, b->device)
+                                    : COMPARE(a->name, b->name);
+}
+
+static int compare_points(const void *left, const void *right)
+{
+    const struct reading_point *a = left, *b = right;
+    int order = compare_counters(a, b);
+    // Until they are sorted, `holds_for` keeps the order in which they were read.
+    return order                ? order
+           : a->time != b->time ? COMPARE(a->time, b->time)
+                                : COMPARE(a->holds_for, b->holds_for);
+}
+
+struct error *list_points(const struct trace *trace, point_list *out)
+{
+    FOR_EACH_EVENT(batch, row, trace, EVENT_COUNTER) {
+        struct reading_point point = {batch_value(batch, FIELD_PROCESS, row),
+                                      batch_value(batch, FIELD_DEVICE, row),
+                                      (name_id)batch_value(batch, FIELD_NAME, row),
+                                      batch_value(batch, FIELD_START, row),
+                                      (int64_t)out->count,
+                                      payload_value(batch_value(batch, FIELD_PAYLOAD_TYPE, row),
+                                                    batch_value(batch, FIELD_VALUE, row))};
+        if (point.value > -1e18 && point.value < 1e18)
+            TRY(ARRAY_PUSH(out, point));
+    }
+    SORT(out, compare_points);
+    for (size_t i = 0; i < out->count; i++) {
+        struct reading_point *point = &out->items[i];
+        bool is_last = i + 1 == out->count || compare_counters(point, point + 1) != 0;
+        point->holds_for = most((is_last ? trace->end : point[1].time) - point->time, 0);
+    }
+    return NULL;
+}
+
+size_t series_end(const point_list *points, size_t first)
+{
+    return PARTITION_POINT(at, first, points->count,
+                           compare_counters(&points->items[at], &points->items[first]) == 0);
+}

@@ -1,0 +1,21 @@
+// Each counter's samples, in time order.
+#pragma once
+#include "analyze/order.h"
+#include "trace/trace.h"
+
+struct reading_point {
+    int64_t process;
+    int64_t device;
+    name_id name;
+    int64_t time;
+    int64_t holds_for; // Until the next, or the end of the trace.
+    double value;
+};
+
+// By process, device, name and time.
+typedef ARRAY(struct reading_point) point_list;
+
+void series_select(struct selection *selection);
+MUST_CHECK struct error *list_points(const struct trace *trace, point_list *out);
+// Where the counter that begins at `first` ends.
+size_t series_end(const point_list *points, size_t first);

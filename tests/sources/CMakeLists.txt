@@ -1,0 +1,16 @@
+# Jobs with planted behaviour, and stand-ins for NVML and cuDNN. None of this ships.
+if(WARPLINE_SANITIZE)
+  return()
+endif()
+link_libraries(Threads::Threads ${CMAKE_DL_LIBS})
+add_executable(planted-job planted_job.c)
+target_compile_options(planted-job PRIVATE -fomit-frame-pointer -fno-optimize-sibling-calls)
+add_executable(without-perf without_perf.c)
+
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/tests/standin-libraries)
+add_library(standin-nvml SHARED standin_nvml.c)
+set_target_properties(standin-nvml PROPERTIES OUTPUT_NAME nvidia-ml SUFFIX .so.1)
+add_library(standin-cudnn SHARED standin_cudnn.c)
+set_target_properties(standin-cudnn PROPERTIES OUTPUT_NAME cudnn SUFFIX .so.9)
+add_library(cudnn-user MODULE cudnn_user.c)
+target_link_libraries(cudnn-user PRIVATE standin-cudnn)

@@ -1,0 +1,91 @@
+"""--sample cpu"""
+
+import os
+import shutil
+import sys
+from pathlib import Path
+
+import pytest
+from jobs import litter, processes_of_this_test
+from planted import PLANTED, rows, skip_without_stacks
+from support import BUILD, WARPLINE, info, run, stats, warpline
+
+MS = 1_000_000
+
+
+def sample(*words):
+    skip_without_stacks(warpline("profile", "-o", "out", "-s", "process-tree", *words))
+    return rows("cpu_sample_sum")
+
+
+def about(nanoseconds, trace="out.wpl"):
+    """A loaded machine may drop samples, but it counts them."""
+    return pytest.approx(nanoseconds, abs=nanoseconds / 4 + info(trace)["dropped"] * MS)
+
+
+def test_stacks_are_unwound_without_frame_pointers():
+    found = sample(PLANTED, "hot")
+    hot = found["hot_function"]
+    assert (hot["Module"], hot["Self Time (ns)"]) == ("planted-job", hot["Samples"] * MS)
+    assert hot["Self Time (ns)"] == about(400 * MS)
+    for caller in ("calling_function", "main", "_start"):
+        assert found[caller]["Total Time (ns)"] >= hot["Self Time (ns)"]
+    assert litter() == processes_of_this_test() == []
+
+
+def test_later_threads_and_processes_are_sampled_once():
+    found = sample(
+        "--sampling-frequency=500", "sh", "-c", f"{PLANTED} hot & {PLANTED} hot-thread; wait"
+    )
+    assert found["hot_function"]["Self Time (ns)"] == about(800 * MS)
+    assert found["hot_thread"]["Total Time (ns)"] == about(400 * MS)
+    assert [p["name"] for p in info("out.wpl")["processes"]].count("planted-job") == 2
+
+
+def test_sampling_can_begin_on_a_running_job(spawn):
+    job = spawn("launch", program=[PLANTED, "hot", "await", "hot-thread", "await"])
+    job.read_line()
+    skip_without_stacks(warpline("start", "--sample=cpu"))
+    job.process.stdin.write(b"\n")
+    job.read_line()
+    warpline("stop", "-o", "out")
+    assert rows("cpu_sample_sum")["hot_function"]["Self Time (ns)"] == about(400 * MS)
+
+
+def test_where_the_kernel_refuses_there_is_time_by_thread():
+    without_perf = BUILD / "tests" / "without-perf"
+    result = run(without_perf, WARPLINE, "profile", "-o", "out", "-s", "cpu", PLANTED, "hot-thread")
+    assert "no CPU stacks" in result.stderr
+    found = rows("cpu_sample_sum")
+    assert 100 * MS < found["[running]"]["Self Time (ns)"] < 500 * MS
+    assert found["[sleeping]"]["Samples"] > 0
+    assert "seccomp" in run(without_perf, WARPLINE, "doctor", status=None).stdout
+
+
+def test_python_functions_are_named():
+    pythons = [sys.executable, *Path.home().glob(".pyenv/versions/*/bin/python3")]
+    pythons += filter(None, map(shutil.which, ["python3.12", "python3.13", "python3.14"]))
+    probe = "import sysconfig; assert sysconfig.get_config_var('PY_HAVE_PERF_TRAMPOLINE')"
+    python = next((p for p in pythons if run(p, "-c", probe, status=None).returncode == 0), None)
+    if not python:
+        pytest.skip("no Python here writes a perf map")
+    Path("job.py").write_text(
+        "import os, time\n"
+        "def inner():\n    while time.process_time() < 0.5: sum(range(1000))\n"
+        "def outer(): inner()\n"
+        "outer()\n"
+    )
+    found = sample("--python-sampling=true", python, "job.py")
+    os.unlink(f"/tmp/perf-{info('out.wpl')['processes'][0]['pid']}.map")
+    inner, outer = (found[f"py::{name}:{Path.cwd()}/job.py"] for name in ("inner", "outer"))
+    assert outer["Total Time (ns)"] >= inner["Total Time (ns)"] > 100 * MS
+
+
+def test_samples_and_os_calls_survive_the_exports():
+    sample("-t", "osrt", PLANTED, "sleeps", "hot")
+    warpline("export", "--type=sqlite", "out.wpl")
+    for report in ("cpu_sample_sum", "osrt_sum"):
+        assert rows(report, "out.sqlite") == rows(report)
+    warpline("export", "--type=perfetto", "-o", "out.pftrace", "out.wpl")
+    assert b"hot_function" in Path("out.pftrace").read_bytes()
+    assert stats("out.wpl", "cpu_sample_sum", "--by-rank")[0]["Name"] == "hot_function"

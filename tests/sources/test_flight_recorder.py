@@ -1,0 +1,155 @@
+"""--keep-last, snapshot, and what analyze makes of a hang."""
+
+import json
+import lzma
+import os
+import signal
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import pytest
+from jobs import litter, profile, ranges
+from planted import REPLAY, SIM, findings, rows
+from support import ROOT, info, stats, wait_until, warpline
+
+MIB = 1 << 20
+
+
+def session_bytes():
+    total = 0
+    for path in Path(os.environ["WARPLINE_DIR"]).glob("*/*"):
+        with suppress(FileNotFoundError):
+            total += path.stat().st_size
+    return total
+
+
+def not_kept(trace="out.wpl"):
+    return info(trace)["losses"].get("not_kept", 0)
+
+
+def test_a_hundred_times_the_size_fits_and_the_newest_are_kept(spawn):
+    job = spawn("profile", "-o", "out", "--keep-last=1h", "--max-size=2M")
+    job.do("push=outer", "features", "count=131072")
+    sizes = []
+    for number in range(100):
+        job.process.stdin.write(f"ranges=part {number}\n".encode())
+        sizes.append(session_bytes())
+        job.read_line()
+    job.do("count=5", "ranges=last", "features", "pop", "push=open")
+    assert job.finish() == 0
+    assert MIB < max(sizes) <= 2 * MIB
+    found, facts = ranges(), info("out.wpl")
+    assert (found[":last"], found[":outer"], found["lib:registered é"]) == (5, 1, 1)
+    assert found[":part 99"] > 50_000
+    assert ":part 90" not in found
+    assert (facts["dropped"], facts["events"]["open_range"]) == (0, 1)
+    assert sum(facts["events"].values()) + not_kept() == 100 * 131072 + 2 * 11 + 5 + 2
+
+
+def test_only_the_last_stretch_is_kept():
+    profile("count=100000 ranges=old sleep=900 ranges=new", "--keep-last=600ms")
+    assert list(ranges()) == [":new"]
+    assert ranges()[":new"] + not_kept() == 200_000
+
+
+def test_old_chunks_and_ended_workers_are_deleted_meanwhile(spawn):
+    job = spawn("launch", "--keep-last=200ms")
+    job.do("count=200000", "ranges=old", *["fork=worker"] * 5, "count=2000")
+    assert session_bytes() > 15 * MIB
+    wait_until(lambda: job.do("ranges=new", "sleep=20") and session_bytes() < 4 * MIB, "trimming")
+    warpline("snapshot", "-o", "out")
+    assert list(ranges()) == [":new"]
+    assert not_kept() >= 1_200_000
+
+
+def test_a_snapshot_leaves_the_recording_on(spawn):
+    job = spawn("profile", "-o", "whole")
+    job.do("ranges=first")
+    assert warpline("snapshot").stdout == f"{Path.cwd()}/snapshot1.wpl\n"
+    job.do("ranges=second")
+    job.finish()
+    assert ranges("snapshot1.wpl") == {":first": 1}
+    assert ranges("whole.wpl") == {":first": 1, ":second": 1}
+
+
+def test_stop_can_keep_only_the_end(job):
+    assert "not recording" in warpline("snapshot", status=1).stderr
+    warpline("start")
+    job.do("ranges=old", "sleep=3000", "ranges=new")
+    warpline("stop", "--keep=2.5", "-o", "out")
+    assert ranges() == {":new": 1}
+
+
+@pytest.mark.parametrize("ending", ["snapshot", "kill"])
+def test_a_hang_is_explained_long_after_it_began(ending, spawn):
+    script = (
+        "push train launch old 5 sleep 1200 capture-begin launch captured 3 capture-end "
+        "launch gemm 7 sleep 300 push step slow ncclDevKernel_AllReduce forever stuck-call pid "
+        "sleep forever"
+    )
+    job = spawn("profile", "-o", "dead", "--keep-last=1s", program=[SIM, *script.split()])
+    while not (line := job.read_line()).startswith("ok pid"):
+        assert line
+    time.sleep(2.2)
+    if ending == "snapshot":
+        warpline("snapshot", "-o", "out")
+    else:
+        os.kill(int(line.split("=")[1]), signal.SIGKILL)
+        job.finish()
+        os.rename("dead.wpl", "out.wpl")
+        assert litter() == []
+    assert {name: row["Instances"] for name, row in rows("cuda_gpu_kern_sum").items()} == {
+        "gemm": 7
+    }
+    hang = findings()[0]
+    assert hang["rule"] == "hang"
+    assert hang["cost_ns"] > 2e9
+    assert "is in ':train' > ':step'" in hang["evidence"]
+    assert "'cudaStreamSynchronize', which has not returned" in hang["evidence"]
+    assert "finish: 1, beginning with 'ncclDevKernel_AllReduce'" in hang["evidence"]
+
+
+def test_what_a_hung_job_writes_does_not_push_out_the_time_before(spawn):
+    job = spawn("profile", "-o", "out", "--keep-last=1h", "--max-size=1M", program=[SIM])
+    job.process.stdin.write(b"push before launch gemm 7 pop\n")
+    job.process.stdin.write(b"mark filler\n" * 2000 + b"sleep 1500\n")
+    job.process.communicate(b"mark polling\n" * 100_000, timeout=100)
+    assert ranges() == {":before": 1}
+    assert rows("cuda_api_sum")["cudaLaunchKernel"]["Num Calls"] == 7
+    assert not_kept() > 50_000
+
+
+def test_a_healthy_job_gets_no_such_finding():
+    script = ["push", "main", "launch", "k", "5", "sync", "sleep", "1200"]
+    warpline("profile", "-o", "out", "--keep-last=60s", SIM, *script)
+    assert findings() == []
+
+
+def cut_before_last_collective(tape):
+    lines = tape.splitlines(keepends=True)
+    (name,) = (line.split()[1] for line in lines if line.endswith(" ncclAllReduce\n"))
+    last = max(i for i, line in enumerate(lines) if line.split()[::5][:2] == ["nvtx", name])
+    return "".join(lines[:last])
+
+
+def test_the_rank_that_missed_a_collective_is_named(spawn):
+    tape = lzma.decompress((ROOT / "tests/data/gpu/ddp.tape.xz").read_bytes()).decode()
+    Path("tape").write_text(tape)
+    Path("tape5").write_text(cut_before_last_collective(tape))
+    script = (
+        f"for r in 0 1 2 3 4 6 7; do RANK=$r {REPLAY} tape & done; RANK=5 {REPLAY} tape5; wait\n"
+        "echo played; sleep 600"
+    )
+    job = spawn("profile", "-o", "out", "--keep-last=60s", program=["sh", "-c", script])
+    while (line := job.read_line()) != "played\n":
+        assert line
+    job.close()
+    wait_until(Path("out.wpl").exists, "the keeper's trace")
+    warpline("export", "--type=summary", "-o", "summary.wpl", "out.wpl")
+    for trace in ("out.wpl", "summary.wpl"):
+        first, *others = findings(trace)
+        assert (first["rule"], first["rank"]) == ("missing_collective", 5)
+        assert "by 7 other ranks" in first["evidence"]
+        assert "missing_collective" not in json.dumps(others)
+    assert len(stats("out.wpl", "rank_sum")) == 8
