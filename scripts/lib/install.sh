@@ -1,6 +1,7 @@
 # shellcheck shell=bash
 # Installs what a script lacks. The lists are scripts/needs/PURPOSE*.apt (Debian's packages) and
-# scripts/needs/PURPOSE*.pip (PyPI's, which go into .venv). Source it from the repository's root.
+# scripts/needs/PURPOSE*.pip (PyPI's, which go into .venv), and PURPOSE*.conda (conda-forge's).
+# Source it from the repository's root.
 
 needs() {
     local list
@@ -40,6 +41,18 @@ install_python_packages() {
     echo "$wanted" >"$stamp.new"
     .venv/bin/pip install --quiet --disable-pip-version-check -r "$stamp.new" >&2
     mv "$stamp.new" "$stamp"
+}
+
+# Without micromamba, the tests that need these are skipped. One that fails stops the script.
+install_conda_packages() {
+    local wanted folder=build/conda-$1
+    wanted=$(needs "$1" conda)
+    [[ -n $wanted && $wanted != "$(cat "$folder/installed" 2>/dev/null)" ]] || return 0
+    command -v micromamba >/dev/null || return 0
+    echo "Installing conda-forge's packages for $1 into $folder" >&2
+    # shellcheck disable=SC2086 # A word for each package.
+    micromamba create -q -y -p "$PWD/$folder" -c conda-forge $wanted >&2
+    echo "$wanted" >"$folder/installed"
 }
 
 install_needs() {

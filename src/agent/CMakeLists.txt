@@ -17,10 +17,21 @@ endfunction()
 
 # The preload library is the whole agent and its wrappers, so a process has one agent either way.
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
+list(FILTER sources EXCLUDE REGEX "/agent/pod/")
 add_agent(warpline-preload ${sources})
 target_compile_options(warpline-preload PRIVATE -ftls-model=initial-exec -fasynchronous-unwind-tables)
 list(FILTER sources EXCLUDE REGEX "/agent/preload/")
 add_agent(warpline-agent ${sources})
+
+# For pods: the agent that decides for itself whether to record, and what restarts under nsys.
+set(matching pod/pod.c pod/match.c pod/output_name.c)
+add_agent(warpline-pod ${sources} ${matching} pod/own_session.c)
+target_compile_definitions(warpline-pod PRIVATE WARPLINE_POD_AGENT)
+add_agent(warpline-restart ${matching} pod/restart.c)
+warpline_find_library(pcre2-8_LIBRARY pcre2-8 libpcre2-dev)
+foreach(target warpline-pod warpline-restart)
+  target_link_libraries(${target} PRIVATE ${pcre2-8_LIBRARY} -Wl,--exclude-libs,ALL)
+endforeach()
 
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
   target_link_options(warpline-preload PRIVATE
@@ -30,6 +41,7 @@ endif()
 # glibc 2.40 their slow path overwrites vector registers, so the agent uses none.
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64" AND CMAKE_C_COMPILER_ID STREQUAL "GNU")
   target_compile_options(warpline-agent PRIVATE -mtls-dialect=gnu2 -mgeneral-regs-only)
+  target_compile_options(warpline-pod PRIVATE -mtls-dialect=gnu2 -mgeneral-regs-only)
 endif()
 
 configure_file(python/sitecustomize.py "${PROJECT_BINARY_DIR}/lib/python/sitecustomize.py" COPYONLY)

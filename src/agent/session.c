@@ -1,5 +1,7 @@
 #include "agent/session.h"
 
+#include "agent/pod/own_session.h"
+
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <stdarg.h>
@@ -47,7 +49,11 @@ static const char *map_control(int descriptor)
 
 static void join(void)
 {
+#ifdef WARPLINE_POD_AGENT
+    const char *folder = pod_make_session();
+#else
     const char *folder = getenv(SESSION_PATH_VARIABLE);
+#endif
     if (!folder || strlen(folder) >= sizeof path)
         return;
     memcpy(path, folder, strlen(folder) + 1);

@@ -1,5 +1,6 @@
 #include "base/spelling.h"
 #include "cli/help.h"
+#include "cli/kube/commands.h"
 #include "cli/message.h"
 #include "cli/recording/nsys/shim.h"
 
@@ -11,6 +12,7 @@
 static const struct command_group groups[] = {
     {"Recording", recording_commands},
     {"Reading", reading_commands},
+    {"Kubernetes", kube_commands},
     {"Diagnosis", doctor_commands},
     {0},
 };
@@ -53,7 +55,9 @@ static int run_command(const char *name, char **words)
         return command->run(&arguments);
 
     signal(SIGXFSZ, SIG_IGN); // A file size limit then gives an error that can be reported.
-    int status = command->run(&arguments);
+    int status;
+    if (!run_for_pod(command, &arguments, &status))
+        status = command->run(&arguments);
     if ((fflush(stdout) != 0 || ferror(stdout)) && status == EXIT_SUCCESS)
         return say_error(error_system(errno ? errno : EIO, "cannot write to standard output"));
     return status;

@@ -6,6 +6,7 @@
 #include "session/identity.h"
 #include "session/root.h"
 #include "session/size_cap.h"
+#include "spool/pod.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -43,7 +44,9 @@ static struct error *open_folder(struct session *session)
     struct stat status;
     if (session->folder < 0 || fstat(session->folder, &status) != 0)
         return error_system(errno, "cannot open %s", session->path.bytes);
-    if (status.st_uid != geteuid())
+    // The containers of a pod differ in user, and share warpline's volume.
+    const char *pod = getenv(POD_VARIABLE);
+    if (status.st_uid != geteuid() && !(pod && path_is_within(session->path.bytes, pod)))
         return error_new("%s belongs to another user", session->path.bytes);
     return NULL;
 }
@@ -311,7 +314,8 @@ bool session_has_live_job(const struct session *session)
     for (size_t i = 0; i < LEDGER_JOB_COUNT; i++)
         if (session_has_live(session, session->ledger->jobs[i].job))
             return true;
-    return session_has_live(session, session->ledger->supervisor);
+    return session_has_live(session, session->ledger->supervisor) ||
+           is_held(session->folder, POD_ORIGIN);
 }
 
 bool session_has_live_keeper(const struct session *session)

@@ -2,6 +2,7 @@
 
 #include "cli/message.h"
 #include "cli/reading/after_recording.h"
+#include "kube/pod/volume.h"
 #include "read/read.h"
 
 #include <inttypes.h>
@@ -29,6 +30,7 @@ static void tell(const char *path, const struct trace *trace)
 
 void outcome_add(const char *path, bool wants_stats)
 {
+    post_trace(path);
     struct packed_trace packed = {strdup(path), wants_stats};
     if (!packed.path || say_error(ARRAY_PUSH(&traces, packed)))
         free(packed.path);
@@ -48,8 +50,8 @@ void outcome_export(const struct capture_plan *plan, const char *path, const cha
 static void on_packed(const struct capture_plan *plan, const char *path, const struct trace *trace)
 {
     tell(path, trace);
-    outcome_add(path, plan->wants_stats);
     outcome_export(plan, path, "wpl");
+    outcome_add(path, plan->wants_stats);
 }
 
 const struct session_listener telling_listener = {say, on_packed};

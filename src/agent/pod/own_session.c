@@ -1,0 +1,139 @@
+#include "agent/pod/own_session.h"
+
+#include "agent/pod/pod.h"
+#include "spool/ledger.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+
+#define CONTROL_DRAFT CONTROL_FILE ".new"
+
+enum {
+    LEAST_ROOM = 256 << 10
+};
+
+// The collector may be another user, and the job's umask must not keep it out.
+static bool write_shared(int folder, const char *name, const void *bytes, size_t size)
+{
+    int descriptor = openat(folder, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    if (descriptor < 0)
+        return false;
+    errno = ENOSPC; // What a short write means.
+    bool is_written =
+        fchmod(descriptor, 0666) == 0 && write(descriptor, bytes, size) == (ssize_t)size;
+    close(descriptor);
+    return is_written;
+}
+
+// The collector soon evens the shares out.
+static int64_t take_room(struct control *model)
+{
+    int64_t room = atomic_load(&model->size_cap);
+    while (room / 8 >= LEAST_ROOM)
+        if (atomic_compare_exchange_weak(&model->size_cap, &room, room - room / 8))
+            return room / 8;
+    return 0;
+}
+
+// Returns why it could not, or NULL.
+static const char *copy_model(const struct pod *pod, struct control_file *copy)
+{
+    int descriptor = openat(pod->folder, POD_MODEL "/" CONTROL_FILE, O_RDWR | O_CLOEXEC);
+    if (descriptor < 0)
+        return strerror(errno);
+    struct control_file *model =
+        lseek(descriptor, 0, SEEK_END) != sizeof *model
+            ? MAP_FAILED
+            : mmap(NULL, sizeof *model, PROT_READ | PROT_WRITE, MAP_SHARED, descriptor, 0);
+    close(descriptor);
+    if (model == MAP_FAILED)
+        return "the model session is damaged";
+    memcpy(copy, model, sizeof *copy);
+    copy->control.size_cap = take_room(&model->control);
+    munmap(model, sizeof *model);
+    return copy->control.size_cap ? NULL : "warpline's volume has no room left (see volumeSize)";
+}
+
+// Delays and durations count from now.
+static void make_current(const struct pod *pod, struct control_file *file)
+{
+    struct ledger *ledger = &file->ledger;
+    int64_t now = clock_read_ns();
+    if (ledger->plan.start_at_ns)
+        ledger->plan.start_at_ns += now - ledger->latest.ns;
+    if (ledger->plan.stop_at_ns)
+        ledger->plan.stop_at_ns += now - ledger->latest.ns;
+    struct tally *tally =
+        &file->control.tallies[tally_index(control_state(&file->control).generation)];
+    tally->start_ns = tally->stop_ns = now;
+    ledger->id = 1000000 + pod->unique % 9000000;
+    ledger->first_pid = getpid();
+}
+
+static const char *fill_folder(const struct pod *pod, const char *path, const char *output,
+                               const struct control_file *file)
+{
+    size_t output_size = strlen(output) + 1;
+    char *origin = malloc(output_size + pod->command_length);
+    if (!origin)
+        return strerror(ENOMEM);
+    memcpy(origin, output, output_size);
+    memcpy(origin + output_size, pod->command, pod->command_length);
+    int folder = mkdir(path, 0700) == 0 && chmod(path, 0777) == 0
+                     ? open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC)
+                     : -1;
+    // The control file gets its name last, so the collector never sees half a session.
+    bool is_made = folder >= 0 &&
+                   write_shared(folder, POD_ORIGIN, origin, output_size + pod->command_length) &&
+                   hold_for_life(folder, POD_ORIGIN) &&
+                   write_shared(folder, CONTROL_DRAFT, file, sizeof *file) &&
+                   renameat(folder, CONTROL_DRAFT, folder, CONTROL_FILE) == 0;
+    const char *failure = is_made ? NULL : strerror(errno);
+    free(origin);
+    if (failure && folder >= 0) {
+        unlinkat(folder, POD_ORIGIN, 0);
+        unlinkat(folder, CONTROL_DRAFT, 0);
+        rmdir(path);
+    }
+    if (folder >= 0)
+        close(folder);
+    return failure;
+}
+
+static bool make_session(const struct pod *pod, const char *path)
+{
+    char output[POD_PATH_SIZE];
+    if (!pod_name_output(pod, output))
+        return false;
+    struct control_file *file = aligned_alloc(alignof(struct control_file), sizeof *file);
+    const char *failure = !file                      ? strerror(ENOMEM)
+                          : !may_write(sizeof *file) ? "its file size limit is too low"
+                                                     : copy_model(pod, file);
+    if (!failure) {
+        make_current(pod, file);
+        failure = fill_folder(pod, path, output, file);
+    }
+    free(file);
+    if (failure)
+        pod_log(pod, "failed", "it runs unrecorded, with no session: %s", failure);
+    else if (!pod->pattern)
+        pod_log(pod, "matched", "no include pattern is set, so every process is");
+    else
+        pod_log(pod, "matched", "'%.200s' fits %s %d (%s)", pod->pattern,
+                pod->pid == getpid() ? "process" : "its ancestor", pod->pid, pod->name);
+    return !failure;
+}
+
+const char *pod_make_session(void)
+{
+    static char path[POD_PATH_SIZE];
+    struct pod pod;
+    bool is_made = pod_open(&pod) && pod_match(&pod, true);
+    if (is_made) {
+        snprintf(path, sizeof path, "%s/" POD_SESSIONS "/process-%08x", pod.path, pod.unique);
+        is_made = make_session(&pod, path);
+    }
+    pod_close(&pod);
+    return is_made ? path : NULL;
+}

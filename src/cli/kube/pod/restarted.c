@@ -1,0 +1,67 @@
+#include "cli/kube/pod/commands.h"
+#include "cli/message.h"
+#include "cli/recording/commands.h"
+#include "cli/recording/outcome.h"
+
+#include <errno.h>
+#include <stdlib.h>
+
+typedef ARRAY(char *) word_list;
+
+static struct error *make_words(const struct volume *volume, const struct arguments *given,
+                                char *output, word_list *words)
+{
+    const char *name = arguments_value(given, "output");
+    TRY(place_output(volume, &telling_listener, name ? name : "", output));
+    for (const char *word = NULL; (word = volume_setting(volume, "flag", word));)
+        TRY(ARRAY_PUSH(words, (char *)word));
+    char *own[] = {"--engine=nsys", "--output", output, "--"};
+    TRY(ARRAY_APPEND(words, own, COUNT_OF(own)));
+    return ARRAY_APPEND(words, given->operands.items, given->operands.count + 1);
+}
+
+static struct error *plan_run(struct volume *volume, const struct arguments *given, char *output,
+                              word_list *words, struct arguments *arguments)
+{
+    TRY(volume_open(volume));
+    CLEANUP(text_deinit) struct text path = {0};
+    setenv("WARPLINE_LOG", volume_path(volume, POD_LOG, &path), 0);
+    setenv("WARPLINE_DIR", volume_path(volume, POD_NSYS_SESSIONS, &path), 0);
+    const char *nsys = volume_setting(volume, "nsys", NULL);
+    if (nsys)
+        setenv("WARPLINE_NSYS", nsys, 0);
+    TRY(make_words(volume, given, output, words));
+    TRY(arguments_parse(arguments, profile_command.flags, true, words->items));
+    // `profile` would refuse wrong usage without running the job.
+    CLEANUP(options_deinit) struct options options = {0};
+    return options_parse(&options, arguments);
+}
+
+static int run_restarted(const struct arguments *given)
+{
+    if (!given->operands.count)
+        return say_error(error_usage("kube run: only warpline itself runs this"));
+    CLEANUP(volume_close) struct volume volume = {0};
+    CLEANUP(free_pointer) word_list words = {0};
+    CLEANUP(arguments_deinit) struct arguments arguments = {0};
+    char output[LEDGER_PATH_SIZE];
+    struct error *err = plan_run(&volume, given, output, &words, &arguments);
+    if (!err)
+        return profile_command.run(&arguments);
+    say_error(error_wrap(err, "the job runs unrecorded"));
+    struct job job = {.words = given->operands.items};
+    execvp(job.words[0], job.words);
+    return job_explain_failure(&job, errno, &telling_listener);
+}
+
+static const struct flag restarted_flags[] = {{"output", 0, VALUE_REQUIRED}, {0}};
+
+const struct command restarted_command = {
+    .name = "kube run",
+    .operands = "-- PROGRAM [ARGUMENT...]",
+    .about = "Run a pod's matched process under nsys",
+    .flags = {restarted_flags},
+    .runs_job = true,
+    .is_internal = true,
+    .run = run_restarted,
+};

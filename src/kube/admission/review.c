@@ -1,0 +1,119 @@
+#include "kube/admission/review.h"
+
+#include "kube/admission/injection.h"
+
+#include <openssl/evp.h>
+
+const char *const verdict_names[VERDICT_COUNT] = {"injected", "skipped", "failed"};
+
+void text_append_base64(struct text *text, struct str bytes)
+{
+    enum {
+        PIECE = 3 * 256
+    };
+    unsigned char encoded[PIECE / 3 * 4 + 1];
+    for (size_t done = 0; done < bytes.length; done += PIECE) {
+        size_t size = bytes.length - done < PIECE ? bytes.length - done : PIECE;
+        int length = EVP_EncodeBlock(encoded, (const unsigned char *)bytes.bytes + done, (int)size);
+        text_append(text, (struct str){(const char *)encoded, (size_t)length});
+    }
+}
+
+static struct str member(json_t *object, const char *key)
+{
+    return str_from(json_string_value(json_object_get(object, key)));
+}
+
+static int append_dumped(const char *bytes, size_t size, void *text)
+{
+    text_append(text, (struct str){bytes, size});
+    return 0;
+}
+
+static const char *reason_to_skip(json_t *request, json_t *pod, bool namespace_is_labelled)
+{
+    if (!str_is(member(json_object_get(request, "kind"), "kind"), "Pod") ||
+        !str_is(member(request, "operation"), "CREATE") || member(request, "subResource").length)
+        return "it is no new pod";
+    struct str label = str_from(pod_label(pod, PROFILE_LABEL));
+    if (str_is(label, "disabled") || (!namespace_is_labelled && !str_is(label, "enabled")))
+        return "it is not labelled " PROFILE_LABEL ": enabled";
+    json_t *annotations = json_object_get(json_object_get(pod, "metadata"), "annotations");
+    if (json_object_get(annotations, "kubernetes.io/config.mirror"))
+        return "it mirrors a static pod";
+    return NULL;
+}
+
+// The API server drops a warning that has a control character.
+static void append_warnings(struct text *reply, json_t *warnings)
+{
+    CLEANUP(text_deinit) struct text line = {0};
+    for (size_t i = 0; i < json_array_size(warnings); i++) {
+        text_clear(&line);
+        text_append(&line, STR("warpline: "));
+        text_append_printable(&line, str_from(json_string_value(json_array_get(warnings, i))));
+        text_append(reply, i ? STR(",") : STR(",\"warnings\":["));
+        text_append_json(reply, text_str(&line));
+    }
+    if (json_array_size(warnings))
+        text_append_char(reply, ']');
+}
+
+static struct error *write_reply(struct review *review, struct str uid,
+                                 const struct injection *injection)
+{
+    struct text *reply = &review->reply;
+    text_append(reply, STR("{\"apiVersion\":\"admission.k8s.io/v1\",\"kind\":\"AdmissionReview\","
+                           "\"response\":{\"allowed\":true,\"uid\":"));
+    text_append_json(reply, uid);
+    if (review->verdict == VERDICT_INJECTED) {
+        CLEANUP(text_deinit) struct text patch = {0};
+        if (json_dump_callback(injection->patch, append_dumped, &patch, JSON_COMPACT) ||
+            patch.failed)
+            return &error_no_memory;
+        text_append(reply, STR(",\"patchType\":\"JSONPatch\",\"patch\":\""));
+        text_append_base64(reply, text_str(&patch));
+        text_append_char(reply, '"');
+    }
+    append_warnings(reply, injection->warnings);
+    text_append(reply, STR("}}"));
+    return text_check(reply);
+}
+
+struct error *review_pod(const struct config *config, struct str body, bool namespace_is_labelled,
+                         struct review *review)
+{
+    json_error_t problem;
+    json_auto_t *whole =
+        json_loadb(body.length ? body.bytes : "", body.length, JSON_ALLOW_NUL, &problem);
+    if (!whole)
+        return error_new("the body is not JSON: %s", problem.text);
+    json_t *request = json_object_get(whole, "request");
+    if (!member(request, "uid").length)
+        return error_new("the body is no AdmissionReview: it lacks request.uid");
+    json_t *pod = json_object_get(request, "object");
+    CLEANUP(injection_deinit) struct injection injection = {0};
+    const char *reason = reason_to_skip(request, pod, namespace_is_labelled);
+    struct error *err = reason ? NULL : inject_pod(config, pod, &injection);
+    if (err) {
+        reason = err->message;
+        json_array_append_new(injection.warnings,
+                              json_sprintf("this pod is unchanged and not profiled: %s", reason));
+    } else if (!reason && !json_array_size(injection.patch)) {
+        reason = "it has been changed already";
+    }
+    review->verdict = err ? VERDICT_FAILED : reason ? VERDICT_SKIPPED : VERDICT_INJECTED;
+    json_t *metadata = json_object_get(pod, "metadata");
+    struct str name = member(metadata, member(metadata, "name").length ? "name" : "generateName");
+    text_format(&review->line, "%s pod %.63s/%.253s%s%.500s", verdict_names[review->verdict],
+                member(request, "namespace").bytes, name.bytes, reason ? ": " : "",
+                reason ? reason : "");
+    error_destroy(err);
+    return write_reply(review, member(request, "uid"), &injection);
+}
+
+void review_deinit(struct review *review)
+{
+    text_deinit(&review->line);
+    text_deinit(&review->reply);
+}

@@ -1,0 +1,14 @@
+// The sidecar. Each session, and each delivery, has a process of its own, so that one that hangs
+// or crashes holds up no other.
+#pragma once
+#include "kube/pod/volume.h"
+
+struct collector_options {
+    const struct volume *volume;
+    const struct session_listener *listener;
+    void (*deliver)(const void *context, const char *trace_path);
+    const void *context;
+};
+
+// Returns once SIGTERM, which must be blocked, has arrived and every trace is delivered.
+MUST_CHECK struct error *collect(const struct collector_options *options);

@@ -1,0 +1,61 @@
+#include "kube/pod/install.h"
+
+#include "base/file.h"
+#include "base/output_file.h"
+#include "session/job/enlist.h"
+
+#include <errno.h>
+#include <sys/stat.h>
+
+// A library that is cut off would crash whoever loads it, so files appear whole.
+static struct error *put(const struct volume *volume, const char *name, const void *bytes,
+                         size_t size, mode_t mode)
+{
+    CLEANUP(text_deinit) struct text path = {0};
+    CLEANUP(output_file_close) struct output_file file = {0};
+    TRY(output_file_open(&file, volume_path(volume, name, &path)));
+    TRY(error_wrap(write_all(file.descriptor, bytes, size), "%s", text_chars(&path)));
+    if (fchmod(file.descriptor, mode) != 0)
+        return error_system(errno, "%s", text_chars(&path));
+    return output_file_commit(&file, text_chars(&path), true);
+}
+
+static struct error *copy(const struct volume *volume, const char *source, const char *name)
+{
+    CLEANUP(mapped_file_close) struct mapped_file content = {0};
+    TRY(error_wrap(mapped_file_open(&content, source), "%s", source));
+    return put(volume, name, content.bytes, content.size, 0755);
+}
+
+struct error *install_files(const struct volume *volume)
+{
+    static const char *const folders[] = {
+        "bin", POD_LIBRARIES, "run", POD_TRACES, POD_SESSIONS, POD_OUTBOX, POD_NSYS_SESSIONS};
+    static const char *const libraries[] = {POD_RESTART_LIBRARY, POD_AGENT_LIBRARY,
+                                            "libwarpline-agent.so", "libwarpline-preload.so"};
+    CLEANUP(text_deinit) struct text path = {0};
+    for (size_t i = 0; i < COUNT_OF(folders); i++) {
+        volume_path(volume, folders[i], &path);
+        if ((mkdir(text_chars(&path), 0700) != 0 && errno != EEXIST) ||
+            chmod(text_chars(&path), i < 3 ? 0755 : 0777) != 0)
+            return error_system(errno, "cannot make %s", text_chars(&path));
+    }
+    for (size_t i = 0; i < COUNT_OF(libraries); i++) {
+        char name[64];
+        snprintf(name, sizeof name, POD_LIBRARIES "/%s", libraries[i]);
+        TRY(find_own_library(libraries[i], &path));
+        TRY(copy(volume, text_chars(&path), name));
+    }
+    CLEANUP(free_pointer) char *binary = NULL;
+    TRY(find_own_binary(&binary));
+    TRY(copy(volume, binary, POD_PROGRAM));
+    return put(volume, POD_LOG, "", 0, 0666);
+}
+
+struct error *install_settings(const struct volume *volume)
+{
+    TRY(text_check(&volume->settings));
+    if (volume->settings.length >= POD_SETTINGS_LIMIT - 2)
+        return error_new("the configuration is too large");
+    return put(volume, POD_SETTINGS, volume->settings.bytes, volume->settings.length, 0644);
+}

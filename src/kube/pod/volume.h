@@ -1,0 +1,30 @@
+// warpline's volume in a pod (spool/pod.h), as its commands see it. Closing a zeroed one does
+// nothing.
+#pragma once
+#include "session/session.h"
+#include "spool/pod.h"
+
+struct volume {
+    const char *path;
+    struct text settings;
+};
+
+// Fails if this is no profiled pod, or its copy step has failed.
+MUST_CHECK struct error *volume_open(struct volume *volume);
+void volume_close(struct volume *volume);
+const char *volume_setting(const struct volume *volume, const char *name, const char *previous);
+// Sets `path` to that of something in the volume, and returns it.
+const char *volume_path(const struct volume *volume, const char *name, struct text *path);
+
+// Whether the collector has the same file at this path.
+bool is_on_shared_volume(const struct volume *volume, const char *path);
+bool is_in_own_traces(const struct volume *volume, const char *path);
+// Moves an output pattern into warpline's volume, keeping the file's name, and says so and why.
+void divert_output(const struct volume *volume, const struct session_listener *listener,
+                   const char *why, char output[LEDGER_PATH_SIZE]);
+// Makes a pattern of `given`, and diverts it unless it is on a shared volume.
+MUST_CHECK struct error *place_output(const struct volume *volume,
+                                      const struct session_listener *listener, const char *given,
+                                      char output[LEDGER_PATH_SIZE]);
+// Asks the collector to summarise and upload a trace. Outside a pod it does nothing.
+void post_trace(const char *path);
