@@ -22,6 +22,7 @@ foreach(folder IN LISTS folders)
   endforeach()
 endforeach()
 install(FILES src/agent/python/sitecustomize.py DESTINATION "${libraries}/python")
+install(DIRECTORY "${PROJECT_BINARY_DIR}/lib/archives" DESTINATION "${libraries}" OPTIONAL)
 
 # The notices of the libraries that are linked in, and the licence texts that they point to.
 get_property(packages GLOBAL PROPERTY WARPLINE_LINKED_PACKAGES)

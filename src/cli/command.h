@@ -17,3 +17,6 @@ struct command {
 extern const struct command *const recording_commands[];
 extern const struct command *const reading_commands[];
 extern const struct command *const doctor_commands[];
+extern const struct command *const remote_commands[];
+
+MUST_CHECK struct error *find_command(const char *name, const struct command **out);

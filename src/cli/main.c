@@ -14,10 +14,11 @@ static const struct command_group groups[] = {
     {"Reading", reading_commands},
     {"Kubernetes", kube_commands},
     {"Diagnosis", doctor_commands},
+    {"Other machines", remote_commands},
     {0},
 };
 
-static struct error *find_command(const char *name, const struct command **out)
+struct error *find_command(const char *name, const struct command **out)
 {
     struct spelling spelling = {.typed = str_from(name)};
     for (const struct command_group *group = groups; group->title; group++) {

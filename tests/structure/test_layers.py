@@ -21,6 +21,7 @@ MAY_INCLUDE = {
     "view": "base trace analyze write",
     "kube": "base spool trace session analyze write",
     "remote": "base",
+    "unpack": "",
     "cli": "base spool trace wpl read analyze write sample session doctor view kube remote",
 }
 AGENT = BUILD / "lib" / "libwarpline-agent.so"

@@ -3,7 +3,6 @@
 It runs in every Python of the job, so it imports little, and does nothing until torch is imported.
 """
 
-import importlib.machinery
 import os
 import sys
 
@@ -148,6 +147,7 @@ class TorchWatcher:
     def find_spec(self, name: str, path: "Any" = None, target: "Any" = None) -> "Any":
         if name != "torch" or self.is_searching:
             return None
+        import importlib.machinery
         import importlib.util
 
         self.is_searching = True

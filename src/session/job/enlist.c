@@ -6,37 +6,9 @@
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/auxv.h>
 
 #define AGENT_LIBRARY "libwarpline-agent.so"
 #define PRELOAD_LIBRARY "libwarpline-preload.so"
-
-struct error *find_own_binary(char **path)
-{
-    *path = realpath("/proc/self/exe", NULL);
-    if (!*path) // NOLINTNEXTLINE(performance-no-int-to-ptr)
-        *path = realpath((const char *)getauxval(AT_EXECFN), NULL);
-    return *path ? NULL : error_system(errno, "cannot tell where warpline is installed");
-}
-
-struct error *find_own_library(const char *name, struct text *path)
-{
-    static const char *const places[] = {"../lib/warpline", "../lib", "."};
-    CLEANUP(free_pointer) char *binary = NULL;
-    TRY(find_own_binary(&binary));
-    *strrchr(binary, '/') = '\0';
-    for (size_t i = 0; i < COUNT_OF(places); i++) {
-        text_clear(path);
-        text_format(path, "%s/%s/%s", binary, places[i], name);
-        CLEANUP(free_pointer) char *found = realpath(text_chars(path), NULL);
-        if (!found)
-            continue;
-        text_clear(path);
-        text_append(path, str_from(found));
-        return text_check(path);
-    }
-    return error_new("%s is missing from %s/../lib", name, binary);
-}
 
 static bool names_another_tool(const struct job *job, const char *variable)
 {
@@ -134,7 +106,8 @@ struct error *enlist_environment(struct session *session, struct job *job)
         session->ledger->defaults.trigger == TRIGGER_PROFILER_API ||
         !names_another_tool(job, "CUDA_INJECTION64_PATH"))
         TRY(inject(session, job, "CUDA_INJECTION64_PATH", text_str(&agent)));
-    if (settings->sources & (SOURCE_NVTX | SOURCE_CUBLAS | SOURCE_NCCL) || settings->trigger_range[0] || settings->marks_pytorch)
+    if (settings->sources & (SOURCE_NVTX | SOURCE_CUBLAS | SOURCE_NCCL) ||
+        settings->trigger_range[0] || settings->marks_pytorch)
         TRY(inject(session, job, "NVTX_INJECTION64_PATH", text_str(&agent)));
     TRY(job_set_variable(job, STR(SESSION_NAME_VARIABLE), str_from(session->name)));
     return job_set_variable(job, STR(SESSION_PATH_VARIABLE), text_str(&session->path));

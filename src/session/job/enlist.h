@@ -1,10 +1,8 @@
 // Making a job part of a session.
 #pragma once
+#include "base/own_files.h"
 #include "session/job/job.h"
 
-MUST_CHECK struct error *find_own_binary(char **path); // The caller frees the path.
-// The path of one of warpline's libraries, which lie beside the binary or in ../lib.
-MUST_CHECK struct error *find_own_library(const char *name, struct text *path);
 // Sets the variables that make the job load the agent.
 MUST_CHECK struct error *enlist_environment(struct session *session, struct job *job);
 

@@ -1,0 +1,89 @@
+// The tunnels of `view` and `forward`.
+#include "cli/message.h"
+#include "cli/remote/visit.h"
+
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#define VIEW_ADDRESS "http://127.0.0.1:"
+
+static void print_line(const char *lead, struct str text)
+{
+    CLEANUP(text_deinit) struct text shown = {0};
+    text_append_printable(&shown, text);
+    printf("%s%s\n", lead, text_chars(&shown));
+    fflush(stdout);
+}
+
+void open_view(struct visit *visit)
+{
+    const char *address = text_chars(&visit->output);
+    if (visit->tunnels.count || !strchr(address, '\n') ||
+        !str_starts_with(text_str(&visit->output), VIEW_ADDRESS))
+        return;
+    char *path;
+    int far_port = (int)strtol(address + strlen(VIEW_ADDRESS), &path, 10);
+    int port = visit->order->local_port;
+    if (*path != '/' || say_error(tunnels_add(&visit->tunnels, &port, far_port))) {
+        visit->has_failed = true;
+        link_send_number(&visit->link, FRAME_SIGNAL, 0, SIGTERM);
+        return;
+    }
+    char lead[48];
+    snprintf(lead, sizeof lead, VIEW_ADDRESS "%d", port);
+    print_line(lead, (struct str){path, strcspn(path, "\n")});
+}
+
+static void forward_port(struct visit *visit, int port, struct str owner)
+{
+    for (size_t i = 0; i < visit->tunnels.count; i++)
+        if (visit->tunnels.far_ports[i] == port)
+            return;
+    struct error *err = tunnels_add(&visit->tunnels, &port, port);
+    if (err) {
+        say("%s. Close what holds it, or launch with another `ncu --port`", err->message);
+        error_destroy(err);
+        return;
+    }
+    char lead[48];
+    snprintf(lead, sizeof lead, "localhost:%d%s", port, owner.length ? "  process" : "");
+    print_line(lead, owner);
+}
+
+static bool is_asked_for(const struct order *order, int port)
+{
+    for (size_t i = 0; i < order->ports.count; i++)
+        if (order->ports.items[i] == port)
+            return true;
+    return order->ports.count == 0;
+}
+
+// The far side has printed its ncu's version, and then "PORT PID NAME" for each port.
+bool open_forwards(struct visit *visit)
+{
+    const struct order *order = visit->order;
+    struct str lines = text_str(&visit->output);
+    struct str version = STR("");
+    str_next_item(&lines, '\n', &version);
+    if (version.length)
+        say("%s has Nsight Compute %.*s; attach with the same release", visit->target.name, STR_ARGS(version));
+    else
+        say("no ncu is on the PATH of %s, so its version is unknown; attach with the same release",
+            visit->target.name);
+    bool has_waiting = lines.length > 0;
+    for (struct str line; str_next_item(&lines, '\n', &line);) {
+        char *owner;
+        int port = (int)strtol(line.bytes, &owner, 10);
+        if (port > 0 && port <= UINT16_MAX && owner < line.bytes + line.length && is_asked_for(order, port))
+            forward_port(visit, port, (struct str){owner, (size_t)(line.bytes + line.length - owner)});
+    }
+    for (size_t i = 0; i < order->ports.count; i++)
+        forward_port(visit, order->ports.items[i], STR(""));
+    if (visit->tunnels.count)
+        say("in Nsight Compute, attach to localhost. Ctrl-C closes the tunnels");
+    else if (!has_waiting && !order->ports.count)
+        say("no process of yours on %s waits under `ncu --mode launch`", visit->target.name);
+    visit->has_failed = !visit->tunnels.count;
+    return visit->tunnels.count;
+}

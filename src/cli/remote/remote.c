@@ -1,0 +1,167 @@
+#include "base/file.h"
+#include "base/own_files.h"
+#include "cli/command.h"
+#include "cli/message.h"
+#include "cli/remote/visit.h"
+#include "remote/far_side.h"
+#include "remote/waiting.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+// For `start` to reach every host and be ready there.
+#define START_LEAD_NS (500 * MILLISECONDS)
+
+typedef ARRAY(int) pid_list;
+
+static int end_as(int status)
+{
+    if (status >= 0)
+        return status;
+    if (status != -SIGQUIT && status != -SIGSEGV && status != -SIGABRT) { // No core of ours.
+        signal(-status, SIG_DFL);
+        raise(-status);
+    }
+    return 128 - status;
+}
+
+// In a group of its own it would lose the terminal, which ssh's prompts need.
+static _Noreturn void visit_in_company(const struct order *order, struct str host, const int *ready,
+                                       const int *moment)
+{
+    close(ready[0]);
+    close(moment[1]);
+    char *name = strndup(host.bytes, host.length);
+    char *tag = name ? strdup(name) : NULL;
+    if (!tag)
+        _exit(EXIT_FAILURE);
+    for (char *at = tag; *at; at++)
+        *at = isalnum((unsigned char)*at) || *at == '.' ? *at : '-';
+    _exit(end_as(visit_target(order, name, &(struct company){tag, ready[1], moment[0]})));
+}
+
+// Ctrl-C reaches the whole group by itself.
+static void pass_signals_on(int signals, const pid_list *visitors)
+{
+    for (unsigned char number; read(signals, &number, 1) == 1;)
+        for (size_t i = 0; i < visitors->count && !(number == SIGINT && tcgetpgrp(STDERR_FILENO) == getpgrp()); i++)
+            if (visitors->items[i])
+                kill(visitors->items[i], number);
+}
+
+// A host that cannot be reached does not keep the others from acting.
+static int visit_all(const struct order *order)
+{
+    int ready[2];
+    int moment[2];
+    if (!make_pipe(ready) || !make_pipe(moment))
+        return say_error(error_system(errno, "cannot make a pipe"));
+    CLEANUP(free_pointer) pid_list visitors = {0};
+    struct str hosts = str_from(order->target.name);
+    int result = 0;
+    for (struct str host; str_next_item(&hosts, ',', &host);) {
+        int pid = fork();
+        if (pid == 0)
+            visit_in_company(order, host, ready, moment);
+        result |= say_error(pid < 0 ? error_system(errno, "cannot start a process") : ARRAY_PUSH(&visitors, pid));
+    }
+    close(ready[1]);
+    int signals = catch_signals();
+    struct pollfd watched[] = {{ready[0], POLLIN}, {signals, POLLIN}};
+    for (size_t left = visitors.count; left;) {
+        poll(watched, COUNT_OF(watched), 10);
+        pass_signals_on(signals, &visitors);
+        if (watched[0].revents) {
+            int64_t at = wall_clock_ns() + START_LEAD_NS;
+            for (size_t i = 0; i < visitors.count; i++)
+                error_destroy(write_all(moment[1], &at, sizeof at));
+            watched[0] = (struct pollfd){-1};
+        }
+        for (size_t i = 0; i < visitors.count; i++) {
+            int status;
+            if (!visitors.items[i] || waitpid(visitors.items[i], &status, WNOHANG) <= 0)
+                continue;
+            visitors.items[i] = 0;
+            left--;
+            result = result ? result : WIFSIGNALED(status) ? -WTERMSIG(status) : WEXITSTATUS(status);
+        }
+    }
+    return result;
+}
+
+static int run_remote(const struct arguments *arguments)
+{
+    CLEANUP(order_deinit) struct order order = {0};
+    struct error *err = order_parse(&order, arguments);
+    if (err)
+        return say_error(error_wrap(err, "remote"));
+    const char *name = order.target.name;
+    return end_as(strchr(name, ',') ? visit_all(&order) : visit_target(&order, name, NULL));
+}
+
+static void print_more_help(void)
+{
+    puts("\nTARGET is an ssh host or pod/NAME, or several with commas between. COMMAND is any of\n"
+         "warpline's, whose outputs come back here, or one of these:\n"
+         "  forward [PORTS]   Tunnel the ports that Nsight Compute attaches to\n"
+         "  fetch             Bring back what a lost connection left there");
+}
+
+static const struct command remote_command = {
+    .name = "remote",
+    .operands = "TARGET COMMAND...",
+    .about = "Run a command on an ssh host or in a pod, and bring its outputs back",
+    .flags = {remote_flags},
+    .runs_job = true,
+    .run = run_remote,
+    .print_more_help = print_more_help,
+};
+
+static int run_far_side(const struct arguments *arguments)
+{
+    CLEANUP(free_pointer) char *program = NULL;
+    struct error *err = find_own_binary(&program);
+    if (err)
+        return say_error(err);
+    char temporary[48];
+    snprintf(temporary, sizeof temporary, "/tmp/warpline-cache-%u", (unsigned)geteuid());
+    char *chosen = getenv("WARPLINE_CACHE");
+    char *usual[] = {chosen ? chosen : temporary, NULL};
+    serve_far_side(program, arguments->operands.count ? arguments->operands.items : usual);
+    return EXIT_SUCCESS;
+}
+
+static const struct command far_side_command = {
+    .name = "far-side",
+    .operands = "[FOLDER...]",
+    .about = "Serve `warpline remote` on standard input and output",
+    .runs_job = true,
+    .is_internal = true,
+    .run = run_far_side,
+};
+
+static int run_waiting_processes(const struct arguments *arguments)
+{
+    (void)arguments;
+    CLEANUP(text_deinit) struct text lines = {0};
+    find_ncu_version(&lines);
+    text_append_char(&lines, '\n');
+    list_waiting_processes(&lines);
+    fputs(text_chars(&lines), stdout);
+    return say_error(text_check(&lines));
+}
+
+static const struct command waiting_processes_command = {
+    .name = "waiting-processes",
+    .about = "List what waits for Nsight Compute, for `warpline remote TARGET forward`",
+    .is_internal = true,
+    .run = run_waiting_processes,
+};
+
+const struct command *const remote_commands[] = {&remote_command, &far_side_command,
+                                                 &waiting_processes_command, NULL};

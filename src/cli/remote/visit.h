@@ -1,0 +1,54 @@
+// One order, carried out on one target, over as many connections as it takes.
+#pragma once
+#include "cli/remote/order.h"
+#include "remote/deploy.h"
+#include "remote/download.h"
+#include "remote/tunnels.h"
+
+enum {
+    EXIT_UNREACHED = 255 // As ssh has it.
+};
+
+// How the visits to several hosts keep in step.
+struct company {
+    const char *tag; // For this host's files.
+    int ready;       // Closed once it is connected.
+    int moment;      // Then gives the wall-clock time at which all act.
+};
+
+struct visit {
+    const struct order *order;
+    struct target target;
+    const struct company *company; // NULL for a single target.
+    struct deployment deployment;
+    struct transport transport;
+    struct link link;
+    struct run_request request;
+    struct download download;
+    struct tunnels tunnels;
+    struct text output; // Of `view` and `forward`, which is read and not shown.
+    ARRAY(uint64_t) delivered;
+    int64_t clock_offset_ns; // The far side's wall clock, less ours.
+    int64_t far_time_ns;
+    int64_t told_ns;
+    int64_t status; // Minus the signal, if one ended the command.
+    int signals;
+    bool has_started;
+    bool has_ended;
+    bool is_done;
+    bool has_failed;
+};
+
+// Returns the exit status, or minus a signal to die of.
+int visit_target(const struct order *order, const char *name, const struct company *company);
+// Makes the signals that would end warpline readable from the descriptor that it returns.
+int catch_signals(void);
+
+// In files.c: the frames of a download.
+void take_offer(struct visit *visit, struct str body);
+void take_file_data(struct visit *visit, struct str bytes);
+void finish_file(struct visit *visit);
+// In ports.c. The first is called as the output of `view` grows, and the second when that of
+// `forward` is whole; it returns whether there is a tunnel to keep.
+void open_view(struct visit *visit);
+bool open_forwards(struct visit *visit);

@@ -1,0 +1,214 @@
+#include "remote/deploy.h"
+
+#include "base/file.h"
+#include "remote/link.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <unistd.h>
+
+// Long enough for a person to answer ssh's prompts.
+#define SILENCE_NS (120 * SECONDS)
+// What ssh prints after this long may be an instruction to that person.
+#define RELAY_AFTER_NS (3 * SECONDS)
+
+enum {
+    HASH_DIGITS = 32
+};
+
+static const struct {
+    const char *name;
+    const char *uname; // A shell pattern.
+} architectures[] = {{"x86_64", "'Linux x86_64'"}, {"aarch64", "'Linux aarch64'|'Linux arm64'"}};
+
+// The login shell only has to run `sh`. This is one command, so sh reads all of it and no more.
+// A folder must be the user's own, have room, and allow programs to run.
+static const char script[] =
+    "tell() { printf '\\n" GREETING "%s\\n' \"$*\"; }\n"
+    "uid=$(id -u 2>/dev/null) || uid=user\n"
+    "set -- \"${WARPLINE_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/warpline}\" "
+    "\"/var/tmp/warpline-cache-$uid\" \"${TMPDIR:-/tmp}/warpline-cache-$uid\" "
+    "\"/dev/shm/warpline-cache-$uid\"\n"
+    "own() { [ -O \"$1\" ] && [ ! -h \"$1\" ]; }\n"
+    "serve() { p=$1; shift; [ -x \"$p\" ] && \"$p\" --version >/dev/null && exec \"$p\" far-side \"$@\"; }\n"
+    "for d; do [ -n \"$hash\" ] && own \"$d\" && serve \"$d/$hash/bin/warpline\" \"$@\"; done\n"
+    "why='no folder there is writable, has room and allows programs to run'\n"
+    "for d; do [ -n \"$hash\" ] || break\n"
+    "  f=$d/archive-$$\n"
+    "  if (umask 077; mkdir -p \"$d\" && own \"$d\" && head -c 8000000 /dev/zero >\"$f\" &&\n"
+    "      chmod +x \"$f\" && [ -x \"$f\" ]) 2>/dev/null; then\n"
+    "    tell send $architecture\n"
+    "    head -c $size >\"$f\" && why=$(\"$f\" \"$d\" $hash 2>&1); rm -f \"$f\"\n"
+    "    serve \"$d/$hash/bin/warpline\" \"$@\"\n"
+    "    why=${why:-$(\"$d/$hash/bin/warpline\" --version 2>&1)}; break\n"
+    "  fi; rm -f \"$f\" 2>/dev/null\n"
+    "done\n"
+    "[ -n \"$hash\" ] || why=\"this warpline carries no archive for $machine\"\n"
+    "p=$(command -v warpline) && tell installed \"$p\" && serve \"$p\" \"$@\"\n"
+    "tell failed \"$why. Install a warpline for $machine there, on PATH\"; exit 1\n";
+
+struct meeting {
+    const struct target *target;
+    struct deployment *deployment;
+    struct transport *transport;
+    struct mapped_file archives[COUNT_OF(architectures)];
+    struct text script;
+    struct str unsent;
+    struct text line;
+    size_t relayed;
+    bool has_shell;
+    bool is_ready;
+};
+
+static void meeting_deinit(struct meeting *meeting)
+{
+    for (size_t i = 0; i < COUNT_OF(architectures); i++)
+        mapped_file_close(&meeting->archives[i]);
+    text_deinit(&meeting->script);
+    text_deinit(&meeting->line);
+}
+
+static struct error *write_script(struct meeting *meeting)
+{
+    const char *folder = meeting->deployment->archives;
+    text_append(&meeting->script, STR("{ machine=$(uname -sm); hash=; case $machine in\n"));
+    for (size_t i = 0; folder && i < COUNT_OF(architectures); i++) {
+        CLEANUP(text_deinit) struct text path = {0};
+        struct mapped_file *file = &meeting->archives[i];
+        text_format(&path, "%s/linux-%s.run", folder, architectures[i].name);
+        error_destroy(mapped_file_open(file, text_chars(&path)));
+        char hash[HASH_DIGITS + 1] = "";
+        if (file->size > HASH_DIGITS)
+            memcpy(hash, file->bytes + file->size - HASH_DIGITS, HASH_DIGITS);
+        if (strspn(hash, "0123456789abcdef") == HASH_DIGITS)
+            text_format(&meeting->script, "%s) architecture=%s hash=%s size=%zu;;\n",
+                        architectures[i].uname, architectures[i].name, hash, file->size);
+    }
+    text_format(&meeting->script, "esac\n%s}\n", script);
+    meeting->unsent = text_str(&meeting->script);
+    return text_check(&meeting->script);
+}
+
+static struct error *take_line(struct meeting *meeting, const char *line)
+{
+    if (!str_starts_with(str_from(line), GREETING))
+        return NULL; // A banner.
+    const char *name = meeting->target->name;
+    const char *word = line + strlen(GREETING);
+    const char *rest = word + strcspn(word, " ");
+    rest += *rest == ' ';
+    meeting->has_shell = true;
+    meeting->is_ready = strcmp(word, "ready " PROTOCOL_VERSION) == 0;
+    if (str_starts_with(str_from(word), "ready") && !meeting->is_ready)
+        return error_new("the warpline installed on %s is of another release", name);
+    if (str_starts_with(str_from(word), "failed"))
+        return error_new("warpline cannot run on %s: %s", name, rest);
+    if (str_starts_with(str_from(word), "installed"))
+        meeting->deployment->say("using %s on %s, since this warpline cannot be copied there", rest, name);
+    for (size_t i = 0; i < COUNT_OF(architectures); i++) {
+        const struct mapped_file *file = &meeting->archives[i];
+        if (!str_starts_with(str_from(word), "send") || strcmp(rest, architectures[i].name) != 0)
+            continue;
+        meeting->deployment->say("first use on %s: sending %.1f MB", name, (double)file->size / 1e6);
+        meeting->unsent = (struct str){(const char *)file->bytes, file->size};
+    }
+    return NULL;
+}
+
+// A byte at a time, since the frames that follow are not ours to read.
+static struct error *read_lines(struct meeting *meeting, bool *has_ended)
+{
+    enum {
+        LONGEST_LINE = 2000
+    };
+    char byte;
+    ssize_t length = 1;
+    for (int count = 0; !meeting->is_ready && count < 1 << 16 &&
+                        (length = read(meeting->transport->output, &byte, 1)) == 1; count++) {
+        if (byte != '\n' && meeting->line.length < LONGEST_LINE)
+            text_append_char(&meeting->line, byte);
+        if (byte != '\n')
+            continue;
+        TRY(take_line(meeting, text_chars(&meeting->line)));
+        text_clear(&meeting->line);
+    }
+    *has_ended = length == 0;
+    return NULL;
+}
+
+static void relay(struct meeting *meeting)
+{
+    const struct text *said = &meeting->transport->said;
+    for (const char *end; (end = strchr(text_chars(said) + meeting->relayed, '\n'));
+         meeting->relayed = (size_t)(end + 1 - said->bytes)) {
+        struct str line = {said->bytes + meeting->relayed, (size_t)(end - said->bytes) - meeting->relayed};
+        line.length -= str_ends_with(line, "\r");
+        meeting->deployment->say("%s: %.*s", meeting->target->name, STR_ARGS(line));
+    }
+}
+
+static struct error *meet(struct meeting *meeting)
+{
+    struct transport *transport = meeting->transport;
+    struct deadline quiet = deadline_after(RELAY_AFTER_NS);
+    for (struct deadline deadline = deadline_after(SILENCE_NS); !meeting->is_ready;) {
+        struct pollfd ready[] = {{transport->output, POLLIN},
+                                 {meeting->unsent.length ? transport->input : -1, POLLOUT},
+                                 {transport->errors, POLLIN},
+                                 {meeting->deployment->interruptions, POLLIN}};
+        poll(ready, COUNT_OF(ready), 500);
+        if (ready[3].revents)
+            return error_new("interrupted while connecting to %s", meeting->target->name);
+        transport_listen(transport);
+        bool has_ended;
+        TRY(read_lines(meeting, &has_ended));
+        if (has_ended || deadline_passed(deadline)) {
+            struct error *err = has_ended ? transport_explain(transport, meeting->target)
+                                          : error_new("%s has not answered for %d s",
+                                                      meeting->target->name, (int)(SILENCE_NS / SECONDS));
+            meeting->deployment->may_pass = transport_failure_may_pass(transport);
+            return err;
+        }
+        if (deadline_passed(quiet))
+            relay(meeting);
+        ssize_t sent =
+            ready[1].revents ? write(transport->input, meeting->unsent.bytes, meeting->unsent.length) : 0;
+        if (sent > 0) {
+            meeting->unsent = (struct str){meeting->unsent.bytes + sent, meeting->unsent.length - (size_t)sent};
+            deadline = deadline_after(SILENCE_NS);
+        } else if (sent < 0 && errno == EPIPE) {
+            meeting->unsent.length = 0;
+        }
+    }
+    return NULL;
+}
+
+// An image without a shell can only be served by a warpline that is in it.
+static struct error *meet_without_shell(struct meeting *meeting)
+{
+    transport_close(meeting->transport);
+    meeting->unsent.length = meeting->relayed = 0;
+    TRY(transport_open(meeting->transport, meeting->target,
+                       (const char *[]){"warpline", "far-side", NULL}));
+    struct error *err = meet(meeting);
+    meeting->deployment->may_pass = false;
+    return error_wrap(err, "%s has no sh, so it needs a warpline on its PATH", meeting->target->name);
+}
+
+struct error *connect_far_side(const struct target *target, struct deployment *deployment,
+                               struct transport *transport)
+{
+    CLEANUP(meeting_deinit) struct meeting meeting = {target, deployment, transport};
+    deployment->may_pass = false;
+    TRY(write_script(&meeting));
+    TRY(transport_open(transport, target, (const char *[]){"sh", NULL}));
+    struct error *err = meet(&meeting);
+    if (err && target_is_pod(target) && !meeting.has_shell &&
+        strstr(text_chars(&transport->said), "executable file not found")) {
+        error_destroy(err);
+        err = meet_without_shell(&meeting);
+    }
+    if (err)
+        transport_close(transport);
+    return err;
+}

@@ -1,0 +1,26 @@
+# The archive that `warpline remote` sends: a small program with the compressed files behind it.
+if(NOT CMAKE_SYSTEM_NAME STREQUAL "Linux" OR WARPLINE_SANITIZE)
+  return()
+endif()
+warpline_find_library(ZSTD_LIBRARY zstd libzstd-dev)
+warpline_find_library(XXHASH_LIBRARY xxhash libxxhash-dev)
+foreach(tool unpack pack)
+  add_executable(archive-${tool} ${tool}.c)
+  warpline_source_options(archive-${tool})
+  target_link_libraries(archive-${tool} PRIVATE ${ZSTD_LIBRARY} ${XXHASH_LIBRARY})
+  target_link_options(archive-${tool} PRIVATE -s -Wl,--gc-sections)
+endforeach()
+
+set(archive "${PROJECT_BINARY_DIR}/lib/archives/linux-${CMAKE_SYSTEM_PROCESSOR}.run")
+set(site "${PROJECT_SOURCE_DIR}/src/agent/python/sitecustomize.py")
+add_custom_command(OUTPUT "${archive}"
+  COMMAND ${CMAKE_STRIP} -o program $<TARGET_FILE:warpline>
+  COMMAND ${CMAKE_STRIP} -o agent $<TARGET_FILE:warpline-agent>
+  COMMAND ${CMAKE_STRIP} -o preload $<TARGET_FILE:warpline-preload>
+  COMMAND ${CMAKE_COMMAND} -E make_directory "${PROJECT_BINARY_DIR}/lib/archives"
+  # The program comes last: once it is there, all is.
+  COMMAND archive-pack "${archive}" $<TARGET_FILE:archive-unpack>
+          agent lib/libwarpline-agent.so preload lib/libwarpline-preload.so
+          "${site}" lib/python/sitecustomize.py program bin/warpline
+  DEPENDS archive-pack archive-unpack warpline warpline-agent warpline-preload "${site}")
+add_custom_target(archive ALL DEPENDS "${archive}")
