@@ -17,10 +17,13 @@ REPORTS = (
     *("nvtx_sum", "nvtx_startend_sum", "nvtx_gpu_proj_sum", "nvtx_kern_sum"),
     *("cuda_gpu_trace", "cuda_api_trace", "nvtx_pushpop_trace"),
     *("gpu_time_breakdown", "step_sum", "op_sum", "nccl_sum", "rank_sum"),
+    *("cublas_api_sum", "cudnn_api_sum", "nccl_api_sum"),
+    *("cpu_sample_sum", "gpu_metrics_sum", "cuda_memory_sum"),
 )
 DOMAINS = (
     *("cuda", "nvtx", "cudnn", "cublas", "osrt"),
-    *("cuda-sw", "cublas-verbose", "cusolver", "cusparse", "mpi", "ucx", "openmp", "python-gil"),
+    *("cuda-sw", "cublas-verbose", "cusolver", "cusparse"),
+    *("nccl", "mpi", "ucx", "openmp", "python-gil"),
 )
 SAMPLE_SCOPES = ("none", "process-tree", "system-wide", "cpu")
 DEFAULT_DOMAINS = ("cuda", "nvtx")
