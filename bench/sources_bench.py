@@ -58,7 +58,19 @@ def call_over_clock_reads():
 
 def slowdowns():
     """The job's processor time for fixed work, which includes the kernel's taking of samples."""
-    perf = ("perf", "record", "-q", "-F", "1000", "-e", "cpu-clock", "--call-graph", "dwarf")
+    perf = [
+        "perf",
+        "record",
+        "-q",
+        "-o",
+        "perf.data",
+        "-F",
+        "1000",
+        "-e",
+        "cpu-clock",
+        "--call-graph",
+        "dwarf",
+    ]
     for _ in ROUNDS:
         ours, theirs = (
             cost(*wrapper, what="work", count=400_000).ns

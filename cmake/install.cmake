@@ -24,6 +24,18 @@ endforeach()
 install(FILES src/agent/python/sitecustomize.py DESTINATION "${libraries}/python")
 install(DIRECTORY "${PROJECT_BINARY_DIR}/lib/archives" DESTINATION "${libraries}" OPTIONAL)
 
+if(NOT CMAKE_CROSSCOMPILING AND NOT SKBUILD AND NOT WARPLINE_SANITIZE)
+  add_custom_command(OUTPUT warpline.1 warpline.bash DEPENDS warpline
+    COMMAND warpline manual > warpline.1
+    COMMAND warpline completion bash > warpline.bash)
+  add_custom_target(reference ALL DEPENDS warpline.1 warpline.bash)
+  install(FILES "${PROJECT_BINARY_DIR}/warpline.1" DESTINATION share/man/man1)
+  install(FILES "${PROJECT_BINARY_DIR}/warpline.bash" RENAME warpline
+    DESTINATION share/bash-completion/completions)
+  install(FILES README.md LICENSE DESTINATION "${licences}")
+  install(DIRECTORY docs DESTINATION "${licences}")
+endif()
+
 # The notices of the libraries that are linked in, and the licence texts that they point to.
 get_property(packages GLOBAL PROPERTY WARPLINE_LINKED_PACKAGES)
 list(REMOVE_DUPLICATES packages)

@@ -1,8 +1,10 @@
-# The agent runs inside the job, so it is never built with sanitizers.
+# The agent runs inside the job, so only a test of its own builds it with a sanitizer.
 if(NOT CMAKE_SYSTEM_NAME STREQUAL "Linux")
   return()
 endif()
-set_directory_properties(PROPERTIES COMPILE_OPTIONS "" LINK_OPTIONS "")
+if(NOT WARPLINE_SANITIZE STREQUAL "thread")
+  set_directory_properties(PROPERTIES COMPILE_OPTIONS "" LINK_OPTIONS "")
+endif()
 
 function(add_agent target)
   add_library(${target} MODULE ${ARGN} ../nvidia/cupti_search.c)

@@ -17,7 +17,8 @@ static bool is_ended_by(const uint64_t *beginning, uint64_t end)
 {
     enum record_type type = record_type_of(*beginning);
     // A call's correlation and a range's domain each come first in the body.
-    uint32_t key = type == RECORD_CALL_ENTER || type == RECORD_RICH_PUSH ? (uint32_t)beginning[1] : 0;
+    uint32_t key =
+        type == RECORD_CALL_ENTER || type == RECORD_RICH_PUSH ? (uint32_t)beginning[1] : 0;
     return (type == RECORD_CALL_ENTER) == (record_type_of(end) == RECORD_CALL_EXIT) &&
            key == record_argument(end);
 }

@@ -7,8 +7,8 @@ static _Atomic uint64_t counts[COLLECTIVE_SIGN_COUNT];
 
 bool names_a_collective(const char *range_name)
 {
-    static const char *const beginnings[] = {"ncclAll",   "ncclBroadcast", "ncclBcast",
-                                             "ncclReduce", "ncclGather",   "ncclScatter"};
+    static const char *const beginnings[] = {"ncclAll",    "ncclBroadcast", "ncclBcast",
+                                             "ncclReduce", "ncclGather",    "ncclScatter"};
     for (size_t i = 0; i < sizeof beginnings / sizeof beginnings[0]; i++)
         if (strncmp(range_name, beginnings[i], strlen(beginnings[i])) == 0)
             return true;

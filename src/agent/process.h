@@ -6,7 +6,7 @@
 // Makes the page at the first call. Returns NULL, and sets `why`, if it cannot be made.
 struct process_page *process_attach(enum drop *why);
 struct process_page *process_attached_page(void); // NULL before then. It takes no lock.
-uint64_t process_token(void); // Once attached.
+uint64_t process_token(void);                     // Once attached.
 // Writes the name, command line and rank again: programs change all three as they start.
 void process_describe(void);
 // Whether --ranks leaves this process in.

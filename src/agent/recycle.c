@@ -22,7 +22,8 @@ void recycle_chunks(struct writer *writer, size_t wanted_bytes)
     int64_t limit = atomic_load(&session->size_cap) / 8 * 7 - (int64_t)wanted_bytes;
     while (atomic_load(&session->size_used) > limit && recycler->oldest + 1 < writer->sequence) {
         // What a hung job writes must not push out the time before the hang.
-        bool is_stalled = progress_ns && recycler->oldest_stalled + STALLED_CHUNKS_KEPT < writer->sequence;
+        bool is_stalled =
+            progress_ns && recycler->oldest_stalled + STALLED_CHUNKS_KEPT < writer->sequence;
         char name[48];
         snprintf(name, sizeof name, CHUNK_FILE_FORMAT, writer->generation, writer->stream,
                  is_stalled ? recycler->oldest_stalled++ : recycler->oldest++);

@@ -6,8 +6,8 @@
 
 // A zeroed one is ready.
 struct recycler {
-    uint32_t oldest;          // Earlier sequence numbers are gone.
-    uint32_t oldest_stalled;  // The same, among those begun since the GPU last made progress.
+    uint32_t oldest;         // Earlier sequence numbers are gone.
+    uint32_t oldest_stalled; // The same, among those begun since the GPU last made progress.
     int64_t seen_progress_ns;
 };
 

@@ -16,7 +16,8 @@ bool after_fork(void (*in_child)(void))
 {
     typedef void handler(void);
     int (*add)(handler *, handler *, handler *, void *) = dlsym(RTLD_DEFAULT, "__register_atfork");
-    add = add ? add : dlsym(RTLD_DEFAULT, "pthread_atfork");
+    if (!add)
+        add = dlsym(RTLD_DEFAULT, "pthread_atfork");
     dlerror();
     return add && add(NULL, NULL, in_child, NULL) == 0;
 }

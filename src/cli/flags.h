@@ -9,8 +9,8 @@
 enum flag_value {
     VALUE_REQUIRED,
     VALUE_NONE,
-    VALUE_BOOLEAN,  // Bare, or with true or false. Its value is then "true" or "false".
-    VALUE_OPTIONAL, // Only after "=". Its value is otherwise "".
+    VALUE_BOOLEAN,       // Bare, or with true or false. Its value is then "true" or "false".
+    VALUE_OPTIONAL,      // Only after "=". Its value is otherwise "".
     VALUE_OPTIONAL_WORD, // The same, or the next word if the placeholder lists it, as in a|b.
 };
 

@@ -1,27 +1,28 @@
 #include "base/spelling.h"
-#include "cli/help.h"
 #include "cli/kube/commands.h"
 #include "cli/message.h"
 #include "cli/recording/nsys/shim.h"
+#include "cli/reference.h"
 
 #include <errno.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 
-static const struct command_group groups[] = {
+const struct command_group command_groups[] = {
     {"Recording", recording_commands},
     {"Reading", reading_commands},
     {"Kubernetes", kube_commands},
     {"Diagnosis", doctor_commands},
     {"Other machines", remote_commands},
+    {"Shell", reference_commands},
     {0},
 };
 
 struct error *find_command(const char *name, const struct command **out)
 {
     struct spelling spelling = {.typed = str_from(name)};
-    for (const struct command_group *group = groups; group->title; group++) {
+    for (const struct command_group *group = command_groups; group->title; group++) {
         for (const struct command *const *command = group->commands; *command; command++) {
             if (strcmp((*command)->name, name) == 0) {
                 *out = *command;
@@ -75,7 +76,7 @@ int main(int count, char **words)
     if (wants_help && count > 2)
         return run_command(words[2], (char *[]){"--help", NULL});
     if (wants_help || count < 2) {
-        print_overview(groups);
+        print_overview(command_groups);
         return wants_help ? EXIT_SUCCESS : EXIT_USAGE;
     }
     return run_command(words[1], words + 2);

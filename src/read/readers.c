@@ -1,10 +1,5 @@
 #include "read/reader.h"
 
 const struct reader *const readers[] = {
-    &wpl_reader,
-    &nsys_sqlite_reader,
-    &chrome_reader,
-    &nsys_report_reader,
-    &session_reader,
-    NULL,
+    &wpl_reader, &nsys_sqlite_reader, &chrome_reader, &nsys_report_reader, &session_reader, NULL,
 };

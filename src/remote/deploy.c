@@ -30,7 +30,8 @@ static const char script[] =
     "\"/var/tmp/warpline-cache-$uid\" \"${TMPDIR:-/tmp}/warpline-cache-$uid\" "
     "\"/dev/shm/warpline-cache-$uid\"\n"
     "own() { [ -O \"$1\" ] && [ ! -h \"$1\" ]; }\n"
-    "serve() { p=$1; shift; [ -x \"$p\" ] && \"$p\" --version >/dev/null && exec \"$p\" far-side \"$@\"; }\n"
+    "serve() { p=$1; shift; [ -x \"$p\" ] && \"$p\" --version >/dev/null && exec \"$p\" far-side "
+    "\"$@\"; }\n"
     "for d; do [ -n \"$hash\" ] && own \"$d\" && serve \"$d/$hash/bin/warpline\" \"$@\"; done\n"
     "why='no folder there is writable, has room and allows programs to run'\n"
     "for d; do [ -n \"$hash\" ] || break\n"
@@ -104,12 +105,14 @@ static struct error *take_line(struct meeting *meeting, const char *line)
     if (str_starts_with(str_from(word), "failed"))
         return error_new("warpline cannot run on %s: %s", name, rest);
     if (str_starts_with(str_from(word), "installed"))
-        meeting->deployment->say("using %s on %s, since this warpline cannot be copied there", rest, name);
+        meeting->deployment->say("using %s on %s, since this warpline cannot be copied there", rest,
+                                 name);
     for (size_t i = 0; i < COUNT_OF(architectures); i++) {
         const struct mapped_file *file = &meeting->archives[i];
         if (!str_starts_with(str_from(word), "send") || strcmp(rest, architectures[i].name) != 0)
             continue;
-        meeting->deployment->say("first use on %s: sending %.1f MB", name, (double)file->size / 1e6);
+        meeting->deployment->say("first use on %s: sending %.1f MB", name,
+                                 (double)file->size / 1e6);
         meeting->unsent = (struct str){(const char *)file->bytes, file->size};
     }
     return NULL;
@@ -124,7 +127,8 @@ static struct error *read_lines(struct meeting *meeting, bool *has_ended)
     char byte;
     ssize_t length = 1;
     for (int count = 0; !meeting->is_ready && count < 1 << 16 &&
-                        (length = read(meeting->transport->output, &byte, 1)) == 1; count++) {
+                        (length = read(meeting->transport->output, &byte, 1)) == 1;
+         count++) {
         if (byte != '\n' && meeting->line.length < LONGEST_LINE)
             text_append_char(&meeting->line, byte);
         if (byte != '\n')
@@ -141,7 +145,8 @@ static void relay(struct meeting *meeting)
     const struct text *said = &meeting->transport->said;
     for (const char *end; (end = strchr(text_chars(said) + meeting->relayed, '\n'));
          meeting->relayed = (size_t)(end + 1 - said->bytes)) {
-        struct str line = {said->bytes + meeting->relayed, (size_t)(end - said->bytes) - meeting->relayed};
+        struct str line = {said->bytes + meeting->relayed,
+                           (size_t)(end - said->bytes) - meeting->relayed};
         line.length -= str_ends_with(line, "\r");
         meeting->deployment->say("%s: %.*s", meeting->target->name, STR_ARGS(line));
     }
@@ -163,18 +168,21 @@ static struct error *meet(struct meeting *meeting)
         bool has_ended;
         TRY(read_lines(meeting, &has_ended));
         if (has_ended || deadline_passed(deadline)) {
-            struct error *err = has_ended ? transport_explain(transport, meeting->target)
-                                          : error_new("%s has not answered for %d s",
-                                                      meeting->target->name, (int)(SILENCE_NS / SECONDS));
+            struct error *err = has_ended
+                                    ? transport_explain(transport, meeting->target)
+                                    : error_new("%s has not answered for %d s",
+                                                meeting->target->name, (int)(SILENCE_NS / SECONDS));
             meeting->deployment->may_pass = transport_failure_may_pass(transport);
             return err;
         }
         if (deadline_passed(quiet))
             relay(meeting);
-        ssize_t sent =
-            ready[1].revents ? write(transport->input, meeting->unsent.bytes, meeting->unsent.length) : 0;
+        ssize_t sent = ready[1].revents
+                           ? write(transport->input, meeting->unsent.bytes, meeting->unsent.length)
+                           : 0;
         if (sent > 0) {
-            meeting->unsent = (struct str){meeting->unsent.bytes + sent, meeting->unsent.length - (size_t)sent};
+            meeting->unsent =
+                (struct str){meeting->unsent.bytes + sent, meeting->unsent.length - (size_t)sent};
             deadline = deadline_after(SILENCE_NS);
         } else if (sent < 0 && errno == EPIPE) {
             meeting->unsent.length = 0;
@@ -192,7 +200,8 @@ static struct error *meet_without_shell(struct meeting *meeting)
                        (const char *[]){"warpline", "far-side", NULL}));
     struct error *err = meet(meeting);
     meeting->deployment->may_pass = false;
-    return error_wrap(err, "%s has no sh, so it needs a warpline on its PATH", meeting->target->name);
+    return error_wrap(err, "%s has no sh, so it needs a warpline on its PATH",
+                      meeting->target->name);
 }
 
 struct error *connect_far_side(const struct target *target, struct deployment *deployment,

@@ -10,5 +10,6 @@ struct deployment {
 };
 
 // Afterwards the transport carries frames.
-MUST_CHECK struct error *connect_far_side(const struct target *target, struct deployment *deployment,
+MUST_CHECK struct error *connect_far_side(const struct target *target,
+                                          struct deployment *deployment,
                                           struct transport *transport);

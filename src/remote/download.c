@@ -45,7 +45,8 @@ struct error *download_add(struct download *download, struct str bytes)
     download->received += bytes.length;
     if (download->received > download->offer.size)
         return error_new("%s is longer than announced", download->name.bytes);
-    return error_wrap(write_all(download->descriptor, bytes.bytes, bytes.length), "%s", download->name.bytes);
+    return error_wrap(write_all(download->descriptor, bytes.bytes, bytes.length), "%s",
+                      download->name.bytes);
 }
 
 struct error *download_verify(struct download *download)
@@ -63,7 +64,8 @@ static void name_attempt(const char *name, const char *tag, unsigned attempt, st
 {
     const char *extension = strrchr(name, '.') ? strrchr(name, '.') : name + strlen(name);
     size_t word = strspn(name, "abcdefghijklmnopqrstuvwxyz");
-    bool is_numbered = (str_is((struct str){name, word}, "report") || str_is((struct str){name, word}, "snapshot")) &&
+    bool is_numbered = (str_is((struct str){name, word}, "report") ||
+                        str_is((struct str){name, word}, "snapshot")) &&
                        isdigit((unsigned char)name[word]) &&
                        name + word + strspn(name + word, "0123456789") == extension;
     if (is_numbered)

@@ -14,7 +14,8 @@ struct download {
 };
 
 // `folder` is empty, or ends in a slash. `offered` is the body of a FRAME_OFFER.
-MUST_CHECK struct error *download_open(struct download *download, const char *folder, struct str offered);
+MUST_CHECK struct error *download_open(struct download *download, const char *folder,
+                                       struct str offered);
 MUST_CHECK struct error *download_add(struct download *download, struct str bytes);
 // A part that fails is deleted.
 MUST_CHECK struct error *download_verify(struct download *download);

@@ -81,7 +81,8 @@ static void resume(struct far_side *far)
 static void offer_next(struct far_side *far)
 {
     close_descriptor(&far->file);
-    for (; far->offered < far->paths.length; far->offered += strlen(far->paths.bytes + far->offered) + 1) {
+    for (; far->offered < far->paths.length;
+         far->offered += strlen(far->paths.bytes + far->offered) + 1) {
         const char *path = far->paths.bytes + far->offered;
         CLEANUP(text_deinit) struct text body = {0};
         struct offer offer;
@@ -115,16 +116,19 @@ static void settle_offer(struct far_side *far, bool is_taken)
 
 static void open_tunnel(struct link *link, int channel, int64_t port)
 {
-    struct sockaddr_in address = {.sin_family = AF_INET, .sin_port = htons((uint16_t)port),
+    struct sockaddr_in address = {.sin_family = AF_INET,
+                                  .sin_port = htons((uint16_t)port),
                                   .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
     int connection = socket(AF_INET, SOCK_STREAM, 0);
     fcntl(connection, F_SETFD, FD_CLOEXEC);
     stop_blocking(connection);
-    if (connect(connection, (struct sockaddr *)&address, sizeof address) != 0 && errno != EINPROGRESS) {
+    if (connect(connection, (struct sockaddr *)&address, sizeof address) != 0 &&
+        errno != EINPROGRESS) {
         close_descriptor(&connection);
         link_send(link, FRAME_CLOSE, channel, NULL, 0);
     }
-    link_join(link, channel, connection, connection < 0 ? -1 : fcntl(connection, F_DUPFD_CLOEXEC, 0));
+    link_join(link, channel, connection,
+              connection < 0 ? -1 : fcntl(connection, F_DUPFD_CLOEXEC, 0));
 }
 
 static void begin(struct far_side *far, enum frame_type type, struct str body)
@@ -157,7 +161,8 @@ static void handle(void *context, struct frame_head head, struct str body)
         open_tunnel(&far->link, head.channel, number);
     else if (head.type == FRAME_ASK_TIME)
         link_send_number(&far->link, FRAME_TIME, 0, wall_clock_ns());
-    else if (head.type == FRAME_WANT && has_offer && number >= 0 && lseek(far->file, number, SEEK_SET) >= 0)
+    else if (head.type == FRAME_WANT && has_offer && number >= 0 &&
+             lseek(far->file, number, SEEK_SET) >= 0)
         link_join(&far->link, CHANNEL_FILE, fcntl(far->file, F_DUPFD_CLOEXEC, 0), -1);
     else if ((head.type == FRAME_WANT || head.type == FRAME_TAKEN) && has_offer)
         settle_offer(far, head.type == FRAME_TAKEN);
@@ -170,7 +175,8 @@ static bool has_output_left(struct far_side *far)
         struct channel *channel = &far->link.channels[number];
         channel->follows = false;
         // The deadline is for a silent source, not for one that the near side is slow to read.
-        if (channel->source >= 0 && channel->unacknowledged && far->last_output.at - monotonic_ns() > -60 * SECONDS &&
+        if (channel->source >= 0 && channel->unacknowledged &&
+            far->last_output.at - monotonic_ns() > -60 * SECONDS &&
             poll(&(struct pollfd){channel->source, POLLIN}, 1, 0) > 0)
             return true;
         has_any |= channel->source >= 0;
@@ -211,7 +217,8 @@ void serve_far_side(const char *program, char *const *bases)
     far.link.context = &far;
     for (struct deadline next_alive = deadline_after(ALIVE_EVERY_NS); !far.link.is_lost;) {
         struct pollfd ended = {far.stage == STAGE_RUNNING ? far.run.ended : -1, POLLIN};
-        bool must_look = far.stage == STAGE_DRAINING || (far.stage == STAGE_RUNNING && ended.fd < 0);
+        bool must_look =
+            far.stage == STAGE_DRAINING || (far.stage == STAGE_RUNNING && ended.fd < 0);
         link_pump(&far.link, &ended, 1, must_look ? 25 : deadline_left_ms(next_alive));
         advance(&far);
         if (!deadline_passed(next_alive))

@@ -168,7 +168,8 @@ static void take_frame(struct link *link, struct frame_head head, struct str bod
     struct channel *channel = &link->channels[head.channel];
     if (head.type == FRAME_ACK) {
         uint64_t count = (uint64_t)frame_number(body);
-        channel->unacknowledged -= count < channel->unacknowledged ? count : channel->unacknowledged;
+        channel->unacknowledged -=
+            count < channel->unacknowledged ? count : channel->unacknowledged;
     } else if (head.type == FRAME_DATA && channel->sink >= 0) {
         text_append(&channel->pending, body);
         link->is_lost |= channel->pending.failed || channel->pending.length > (size_t)4 * WINDOW;

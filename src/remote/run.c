@@ -168,7 +168,9 @@ struct error *run_start(struct run *run, char *const *bases, const char *program
     close(ended[1]);
     run->ended = ended[0];
     char byte;
-    return pid > 0 && read(run->ended, &byte, 1) == 1 ? NULL : error_system(code, "cannot start %s", program);
+    return pid > 0 && read(run->ended, &byte, 1) == 1
+               ? NULL
+               : error_system(code, "cannot start %s", program);
 }
 
 struct error *run_find(struct run *run, char *const *bases, const char *id)
@@ -182,7 +184,8 @@ struct error *run_find(struct run *run, char *const *bases, const char *id)
         int64_t status;
         for (struct dirent *entry; folder && !run->path.length && (entry = readdir(folder));)
             if (str_starts_with(str_from(entry->d_name), "run-") &&
-                open_run(run, *bases, entry->d_name + strlen("run-")) && !run_has_ended(run, &status))
+                open_run(run, *bases, entry->d_name + strlen("run-")) &&
+                !run_has_ended(run, &status))
                 run_close(run);
         if (folder)
             closedir(folder);

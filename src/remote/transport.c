@@ -157,7 +157,8 @@ static const struct cause {
     const char *meaning;
     bool may_pass;
 } causes[] = {
-    {"Host key for", "its host key has changed. If you expected that, remove the old one with `ssh-keygen -R`"},
+    {"Host key for",
+     "its host key has changed. If you expected that, remove the old one with `ssh-keygen -R`"},
     {"Host key verification failed", "its host key is not known. Run ssh once by hand to check it"},
     {": Permission denied (", "it refused your key or password"},
     {"Too many authentication failures", "it refused your keys"},
@@ -205,5 +206,6 @@ struct error *transport_explain(struct transport *transport, const struct target
         return error_new("cannot pass the jump host %s on the way to %s: %s (%.*s)", jump.bytes,
                          target->name, cause->meaning, STR_ARGS(line));
     return error_new("cannot log in to %s%s%s: %s (%.*s)", target->name,
-                     jump.length ? " behind " : "", text_chars(&jump), cause->meaning, STR_ARGS(line));
+                     jump.length ? " behind " : "", text_chars(&jump), cause->meaning,
+                     STR_ARGS(line));
 }

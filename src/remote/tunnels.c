@@ -11,12 +11,15 @@
 struct error *tunnels_add(struct tunnels *tunnels, int *local_port, int far_port)
 {
     if (tunnels->count == MOST_TUNNELS)
-        return error_new("port %d is one too many: at most %d are tunnelled", far_port, MOST_TUNNELS);
-    struct sockaddr_in address = {.sin_family = AF_INET, .sin_port = htons((uint16_t)*local_port),
+        return error_new("port %d is one too many: at most %d are tunnelled", far_port,
+                         MOST_TUNNELS);
+    struct sockaddr_in address = {.sin_family = AF_INET,
+                                  .sin_port = htons((uint16_t)*local_port),
                                   .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
     CLEANUP(close_descriptor) int listener = socket(AF_INET, SOCK_STREAM, 0);
     setsockopt(listener, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int));
-    if (bind(listener, (struct sockaddr *)&address, sizeof address) != 0 || listen(listener, 64) != 0 ||
+    if (bind(listener, (struct sockaddr *)&address, sizeof address) != 0 ||
+        listen(listener, 64) != 0 ||
         getsockname(listener, (struct sockaddr *)&address, &(socklen_t){sizeof address}) != 0)
         return error_system(errno, "cannot use the local port %d", *local_port);
     fcntl(listener, F_SETFD, FD_CLOEXEC);
@@ -42,7 +45,8 @@ static int find_channel(struct tunnels *tunnels, const struct link *link)
 void tunnels_accept(struct tunnels *tunnels, struct link *link)
 {
     for (size_t i = 0; i < tunnels->count; i++) {
-        int connection = tunnels->listeners[i].revents ? accept(tunnels->listeners[i].fd, NULL, NULL) : -1;
+        int connection =
+            tunnels->listeners[i].revents ? accept(tunnels->listeners[i].fd, NULL, NULL) : -1;
         int channel = connection < 0 ? -1 : find_channel(tunnels, link);
         if (channel < 0) {
             close_descriptor(&connection);

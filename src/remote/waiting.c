@@ -47,7 +47,8 @@ static void add_listeners(struct str table, struct map *port_by_inode)
 }
 
 // The job's own ports, such as a server's, lie outside the range.
-static void list_ports(const char *pid, uint64_t base, struct map *port_by_inode, struct text *lines)
+static void list_ports(const char *pid, uint64_t base, struct map *port_by_inode,
+                       struct text *lines)
 {
     char path[320];
     snprintf(path, sizeof path, "/proc/%s/fd", pid);
@@ -62,8 +63,8 @@ static void list_ports(const char *pid, uint64_t base, struct map *port_by_inode
         uint64_t inode = strtoull(target + strlen("socket:["), NULL, 10);
         const uint64_t *port = map_find(port_by_inode, inode);
         if (port && *port - base < PORTS_ABOVE_BASE)
-            text_format(lines, "%d %s %.*s\n", (int)*port, pid, (int)strcspn(text_chars(&name), "\n"),
-                        text_chars(&name));
+            text_format(lines, "%d %s %.*s\n", (int)*port, pid,
+                        (int)strcspn(text_chars(&name), "\n"), text_chars(&name));
         map_remove(port_by_inode, inode);
     }
     if (folder)
@@ -98,7 +99,8 @@ void find_ncu_version(struct text *version)
     const char *ncu = program_find("ncu", NULL, &found) ? found.bytes : "/usr/local/cuda/bin/ncu";
     CLEANUP(program_result_deinit) struct program_result result = {0};
     if (is_program(ncu))
-        error_destroy(program_run((const char *[]){ncu, "--version", NULL}, deadline_after(5 * SECONDS), &result));
+        error_destroy(program_run((const char *[]){ncu, "--version", NULL},
+                                  deadline_after(5 * SECONDS), &result));
     const char *line = strstr(text_chars(&result.output), "Version ");
     if (line)
         text_append(version, (struct str){line, strcspn(line, "\r\n")});

@@ -28,10 +28,10 @@ static struct spool_writer writer;
 static struct deadline next_sample;
 
 // Calls one of NVML's functions, and gives its result.
-#define NVML(name, parameters, ...)                                              \
-    ({                                                                           \
-        static void *function;                                                   \
-        function = function ? function : dlsym(nvml, name);                      \
+#define NVML(name, parameters, ...)                                                 \
+    ({                                                                              \
+        static void *function;                                                      \
+        function = function ? function : dlsym(nvml, name);                         \
         function ? ((int(*) parameters)function)(__VA_ARGS__) : NVML_NOT_SUPPORTED; \
     })
 
@@ -55,7 +55,8 @@ static void note_device(const struct sampler_host *host, const struct gpu *gpu, 
     NVML("nvmlDeviceGetMemoryInfo", (void *, struct nvml_memory *), gpu->handle, &memory);
     struct device_body body = {.memory_bytes = memory.total, .id = gpu->index};
     const char *digits = uuid + strcspn(uuid, "-");
-    for (size_t i = 0; i < sizeof body.uuid && strlen(digits += *digits == '-') >= 2; i++, digits += 2)
+    for (size_t i = 0; i < sizeof body.uuid && strlen(digits += *digits == '-') >= 2;
+         i++, digits += 2)
         body.uuid[i] = (uint8_t)strtoul((char[]){digits[0], digits[1], '\0'}, NULL, 16);
     static struct spool_writer notes;
     notes.token = host->token;
@@ -89,7 +90,8 @@ static bool begin(const struct sampler_host *host)
     for (unsigned index = 0; index < count && gpu_count < MOST_GPUS; index++) {
         struct gpu gpu = {.index = index};
         char uuid[96] = "";
-        if (NVML("nvmlDeviceGetHandleByIndex_v2", (unsigned, void **), index, &gpu.handle) != NVML_OK)
+        if (NVML("nvmlDeviceGetHandleByIndex_v2", (unsigned, void **), index, &gpu.handle) !=
+            NVML_OK)
             continue;
         NVML("nvmlDeviceGetUUID", (void *, char *, unsigned), gpu.handle, uuid, sizeof uuid);
         if (!is_chosen(list, index, uuid))
@@ -108,8 +110,8 @@ static bool begin(const struct sampler_host *host)
 }
 
 // A figure that the GPU does not give is left out, and never shown as 0.
-static void add(const struct sampler_host *host, const struct gpu *gpu, const char *name, int result,
-                double value)
+static void add(const struct sampler_host *host, const struct gpu *gpu, const char *name,
+                int result, double value)
 {
     if (result != NVML_OK)
         return;
@@ -157,19 +159,20 @@ static void sample(const struct sampler_host *host, struct gpu *gpu)
     unsigned value = 0;
     result = NVML("nvmlDeviceGetPowerUsage", (void *, unsigned *), handle, &value);
     add(host, gpu, "Power (W)", result, value / 1000.0);
-    result = NVML("nvmlDeviceGetClockInfo", (void *, int, unsigned *), handle, NVML_SM_CLOCK, &value);
+    result =
+        NVML("nvmlDeviceGetClockInfo", (void *, int, unsigned *), handle, NVML_SM_CLOCK, &value);
     add(host, gpu, "SM clock (MHz)", result, value);
-    result =
-        NVML("nvmlDeviceGetClockInfo", (void *, int, unsigned *), handle, NVML_MEMORY_CLOCK, &value);
+    result = NVML("nvmlDeviceGetClockInfo", (void *, int, unsigned *), handle, NVML_MEMORY_CLOCK,
+                  &value);
     add(host, gpu, "Memory clock (MHz)", result, value);
-    result =
-        NVML("nvmlDeviceGetTemperature", (void *, int, unsigned *), handle, NVML_GPU_SENSOR, &value);
+    result = NVML("nvmlDeviceGetTemperature", (void *, int, unsigned *), handle, NVML_GPU_SENSOR,
+                  &value);
     add(host, gpu, "Temperature (C)", result, value);
     uint64_t reasons = 0;
     result = NVML("nvmlDeviceGetCurrentClocksEventReasons", (void *, uint64_t *), handle, &reasons);
     if (result != NVML_OK) // Its name before driver 535.
-        result =
-            NVML("nvmlDeviceGetCurrentClocksThrottleReasons", (void *, uint64_t *), handle, &reasons);
+        result = NVML("nvmlDeviceGetCurrentClocksThrottleReasons", (void *, uint64_t *), handle,
+                      &reasons);
     add(host, gpu, "Throttle reasons (bits)", result, (double)reasons);
     if (!gpu->lacks_counters)
         sample_counters(host, gpu);

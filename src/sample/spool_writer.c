@@ -122,8 +122,8 @@ void spool_flush(struct spool_writer *writer, const struct sampler_host *host)
     struct control *control = host->control;
     if (!writer->stream)
         writer->stream = atomic_fetch_add(&control->last_stream, 1) + 1;
-    size_t size =
-        writer->pending.count * sizeof(uint64_t) + (writer->written_words ? 0 : sizeof(struct chunk));
+    size_t size = writer->pending.count * sizeof(uint64_t) +
+                  (writer->written_words ? 0 : sizeof(struct chunk));
     bool has_room = take_room(host, size);
     if (has_room && !writer->failed && write_pending(writer, host)) {
         writer->written_words += (uint32_t)writer->pending.count;

@@ -17,7 +17,8 @@ enum {
     MOST_ATTEMPTS = 1000000
 };
 
-static struct output_choice first_choice(const struct session *session, const struct capture_plan *plan, uint32_t generation)
+static struct output_choice first_choice(const struct session *session,
+                                         const struct capture_plan *plan, uint32_t generation)
 {
     bool is_in_series = plan->repeats && generation >= plan->first_generation;
     return (struct output_choice){
@@ -39,8 +40,8 @@ static struct error *open_output(struct output_choice choice, struct output_file
 }
 
 // A finished recording is never thrown away: if its name is taken, it gets the next free one.
-static struct error *commit_output(struct session *session, struct output_choice choice, bool overwrite,
- struct output_file *file)
+static struct error *commit_output(struct session *session, struct output_choice choice,
+                                   bool overwrite, struct output_file *file)
 {
     struct ledger *ledger = session->ledger;
     CLEANUP(text_deinit) struct text wanted = {0};
@@ -49,8 +50,7 @@ static struct error *commit_output(struct session *session, struct output_choice
     for (;; choice.attempt++) {
         name_output(choice, &path);
         TRY(text_check(&path));
-        struct error *err =
-            output_file_commit(file, path.bytes, overwrite && !is_numbered);
+        struct error *err = output_file_commit(file, path.bytes, overwrite && !is_numbered);
         if (!err)
             break;
         if (err->system_code != EEXIST || choice.attempt == MOST_ATTEMPTS)
@@ -100,7 +100,8 @@ static struct error *write_capture(const struct session_folder *folder, uint32_t
 }
 
 // A capture that is still on is only copied.
-static struct error *pack(struct session *session, const struct capture_plan *plan, uint32_t generation, bool is_on)
+static struct error *pack(struct session *session, const struct capture_plan *plan,
+                          uint32_t generation, bool is_on)
 {
     if (session_is_from_this_boot(session))
         session->ledger->latest = clock_read_pair();
@@ -173,7 +174,8 @@ struct error *move_last_output(struct session *session)
 {
     CLEANUP(text_deinit) struct text old = {0};
     CLEANUP(text_deinit) struct text wanted = {0};
-    struct output_choice choice = first_choice(session, &session->ledger->plan, session->ledger->packed_generation);
+    struct output_choice choice =
+        first_choice(session, &session->ledger->plan, session->ledger->packed_generation);
     text_append(&old, str_from(session->ledger->last_output));
     name_output(choice, &wanted);
     if (str_equal(text_str(&old), text_str(&wanted)))

@@ -57,8 +57,8 @@ void start_samplers(struct session *session)
         if (!ledger->sampling.is_wanted[id] || session_has_live(session, ledger->samplers[id]) ||
             pipe2(ends, O_CLOEXEC) != 0)
             continue;
-        struct error *err =
-            start_detached(sample, &(struct sampler_start){session, id, ends[1]}, &ledger->samplers[id]);
+        struct error *err = start_detached(sample, &(struct sampler_start){session, id, ends[1]},
+                                           &ledger->samplers[id]);
         if (err)
             session_warn(session, "nothing was sampled: %s", err->message);
         error_destroy(err);

@@ -174,7 +174,7 @@ struct allocation_body {
 // A stack is its frames' names, outermost first, with a newline between them.
 struct cpu_sample_body {
     int64_t ns;
-    int64_t busy_ns; // The processor time that it stands for.
+    int64_t busy_ns;   // The processor time that it stands for.
     uint32_t function; // Names: of the innermost frame, and of its file.
     uint32_t module;
 };

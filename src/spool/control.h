@@ -72,7 +72,7 @@ struct agent_settings {
     } rank_spans[RANK_SPAN_COUNT];
     int64_t os_threshold_ns;
     int64_t os_threshold_cycles;
-    int64_t keep_last_ns; // Not 0 in a flight recorder.
+    int64_t keep_last_ns;     // Not 0 in a flight recorder.
     char trigger_range[256];  // The NVTX range of TRIGGER_NVTX, or empty.
     char trigger_domain[128]; // Empty for the default domain, "*" for any.
 };

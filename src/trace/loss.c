@@ -32,6 +32,10 @@ const struct loss_description loss_descriptions[LOSS_COUNT] = {
     [LOSS_UNKNOWN_KIND] =
         {"unknown_kind",
          "events were left out: they are of a kind that only a later warpline knows", false, true},
-    [LOSS_CPU_SAMPLES] = {"cpu_samples", "CPU samples were dropped: the sampler fell behind (lower --sampling-frequency)", true, true},
-    [LOSS_NOT_KEPT] = {"not_kept", "older events are left out, as --keep-last or --keep asked", false, false},
+    [LOSS_CPU_SAMPLES] =
+        {"cpu_samples",
+         "CPU samples were dropped: the sampler fell behind (lower --sampling-frequency)", true,
+         true},
+    [LOSS_NOT_KEPT] = {"not_kept", "older events are left out, as --keep-last or --keep asked",
+                       false, false},
 };

@@ -36,7 +36,8 @@ const struct event_schema event_schemas[EVENT_KIND_COUNT] = {
     [EVENT_OPERATOR] = {"operator", ON_THREAD},
     [EVENT_COUNTER] = {"counter",
                        FIELDS(START, PROCESS, NAME, DEVICE) | FIELDS(PAYLOAD_TYPE, VALUE)},
-    [EVENT_CPU_SAMPLE] = {"cpu_sample", (ON_THREAD & ~FIELDS(DURATION)) | FIELDS(DOMAIN, SYMBOL, VALUE)},
+    [EVENT_CPU_SAMPLE] = {"cpu_sample",
+                          (ON_THREAD & ~FIELDS(DURATION)) | FIELDS(DOMAIN, SYMBOL, VALUE)},
     [EVENT_SUMMARY_TALLY] = {"summary_tally", FIELDS(PROCESS, NAME, ENDED_KIND, VALUE) |
                                                   FIELDS(SYMBOL) | FIGURES(7)},
     [EVENT_SUMMARY_DEVICE] = {"summary_device", SPAN | FIELDS(DEVICE) | FIGURES(4)},

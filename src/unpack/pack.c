@@ -12,7 +12,8 @@ static void add_member(FILE *out, const char *file, const char *path)
     size_t size;
     char *bytes = read_whole(file, &size);
     char *packed = malloc(ZSTD_compressBound(size));
-    size_t packed_size = packed ? ZSTD_compress(packed, ZSTD_compressBound(size), bytes, size, LEVEL) : 0;
+    size_t packed_size =
+        packed ? ZSTD_compress(packed, ZSTD_compressBound(size), bytes, size, LEVEL) : 0;
     if (!packed || ZSTD_isError(packed_size))
         fail(file);
     struct archive_member member = {.size = size, .packed_size = packed_size};

@@ -142,6 +142,8 @@ static void obey(char *command)
         usleep((useconds_t)number * 1000);
     else if (strcmp(command, "say") == 0)
         puts(value);
+    else if (strcmp(command, "close") == 0)
+        closefrom(0);
     else if (strcmp(command, "raise") == 0)
         raise((int)number);
     else if (strcmp(command, "exit") == 0)

@@ -5,7 +5,6 @@ endif()
 link_libraries(Threads::Threads ${CMAKE_DL_LIBS})
 add_executable(planted-job planted_job.c)
 target_compile_options(planted-job PRIVATE -fomit-frame-pointer -fno-optimize-sibling-calls)
-add_executable(without-perf without_perf.c)
 
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/tests/standin-libraries)
 add_library(standin-nvml SHARED standin_nvml.c)

@@ -139,6 +139,7 @@ static void cancellation(void)
 
 static volatile sig_atomic_t alarms;
 
+// NOLINTBEGIN(bugprone-signal-handler): it only keeps errno as it was.
 static void on_alarm(int number)
 {
     (void)number;
@@ -146,6 +147,7 @@ static void on_alarm(int number)
     alarms += fsync(-1) == -1;
     errno = saved;
 }
+// NOLINTEND(bugprone-signal-handler)
 
 static void under_alarms(void)
 {

@@ -1,5 +1,6 @@
 """--sample cpu"""
 
+import errno
 import os
 import shutil
 import sys
@@ -53,13 +54,13 @@ def test_sampling_can_begin_on_a_running_job(spawn):
 
 
 def test_where_the_kernel_refuses_there_is_time_by_thread():
-    without_perf = BUILD / "tests" / "without-perf"
-    result = run(without_perf, WARPLINE, "profile", "-o", "out", "-s", "cpu", PLANTED, "hot-thread")
+    refusing = [BUILD / "tests" / "refusing", "perf_event_open", errno.EPERM]
+    result = run(*refusing, WARPLINE, "profile", "-o", "out", "-s", "cpu", PLANTED, "hot-thread")
     assert "no CPU stacks" in result.stderr
     found = rows("cpu_sample_sum")
     assert 100 * MS < found["[running]"]["Self Time (ns)"] < 500 * MS
     assert found["[sleeping]"]["Samples"] > 0
-    assert "seccomp" in run(without_perf, WARPLINE, "doctor", status=None).stdout
+    assert "seccomp" in run(*refusing, WARPLINE, "doctor", status=None).stdout
 
 
 def test_python_functions_are_named():

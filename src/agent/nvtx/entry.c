@@ -268,7 +268,8 @@ int InitializeInjectionNvtx2(const void *(*get_table)(uint32_t id))
     marks_pytorch = session->settings.marks_pytorch;
     traced = session->settings.sources & SOURCE_NVTX || marks_pytorch;
     const struct nvtx_callback_table *table = get_table(NVTX_TABLE_CALLBACKS);
-    if (!table || table->size < sizeof *table || !(traced || watching || session->settings.sources & (SOURCE_CUBLAS | SOURCE_NCCL)))
+    if (!table || table->size < sizeof *table ||
+        !(traced || watching || session->settings.sources & (SOURCE_CUBLAS | SOURCE_NCCL)))
         return 0;
     bool is_usual = traced && !watching && !marks_pytorch;
 

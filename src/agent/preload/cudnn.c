@@ -6,7 +6,8 @@
 #include <dlfcn.h>
 
 // Enough for any of them: what a function does not take, it ignores.
-#define EIGHT(type, x) type x##0, type x##1, type x##2, type x##3, type x##4, type x##5, type x##6, type x##7
+#define EIGHT(type, x) \
+    type x##0, type x##1, type x##2, type x##3, type x##4, type x##5, type x##6, type x##7
 #define PARAMETERS EIGHT(long, a), EIGHT(long, b), EIGHT(long, c), EIGHT(long, d), EIGHT(double, e)
 #define ARGUMENTS EIGHT(, a), EIGHT(, b), EIGHT(, c), EIGHT(, d), EIGHT(, e)
 
@@ -44,19 +45,22 @@ static uint32_t begin_call(const char *name, nvtx_handle *domain)
     return generation;
 }
 
-#define WRAP(name)                                            \
-    EXPORTED cudnn_function name;                             \
-    int name(PARAMETERS)                                      \
-    {                                                         \
-        static cudnn_function *_Atomic real;                  \
-        if (!real && !(real = find_real(#name)))              \
-            return CUDNN_NOT_INITIALIZED;                     \
-        nvtx_handle domain = 0;                               \
-        uint32_t generation = begin_call(#name, &domain);     \
-        int result = real(ARGUMENTS);                         \
-        if (generation && generation == session_generation()) \
-            record_pop(generation, domain);                   \
-        return result;                                        \
+#define WRAP(name)                                                        \
+    EXPORTED cudnn_function name;                                         \
+    int name(PARAMETERS)                                                  \
+    {                                                                     \
+        static cudnn_function *found;                                     \
+        cudnn_function *real = __atomic_load_n(&found, __ATOMIC_RELAXED); \
+        real = real ? real : find_real(#name);                            \
+        if (!real)                                                        \
+            return CUDNN_NOT_INITIALIZED;                                 \
+        __atomic_store_n(&found, real, __ATOMIC_RELAXED);                 \
+        nvtx_handle domain = 0;                                           \
+        uint32_t generation = begin_call(#name, &domain);                 \
+        int result = real(ARGUMENTS);                                     \
+        if (generation && generation == session_generation())             \
+            record_pop(generation, domain);                               \
+        return result;                                                    \
     }
 
 WRAP(cudnnBackendExecute)

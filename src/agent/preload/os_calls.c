@@ -60,7 +60,8 @@ __attribute__((noinline)) static void record(uint32_t generation, const char *na
     thread_leave(self);
 }
 
-INLINE long timed(os_function *next, const char *name, long a, long b, long c, long d, long e, long f)
+INLINE long timed(os_function *next, const char *name, long a, long b, long c, long d, long e,
+                  long f)
 {
     uint32_t generation = session_generation();
     if (!is_wanted(generation))
@@ -89,14 +90,14 @@ SLOW_PATH static os_function *resolve(os_function **next, const char *symbol)
     return *next;
 }
 
-#define WRAP_AS(symbol, name)                                                                      \
-    static os_function *next_##symbol;                                                             \
-    EXPORTED os_function wrapped_##symbol __asm__(#symbol);                                        \
-    long wrapped_##symbol(long a, long b, long c, long d, long e, long f)                          \
-    {                                                                                              \
-        os_function *next = __atomic_load_n(&next_##symbol, __ATOMIC_RELAXED);                     \
+#define WRAP_AS(symbol, name)                                                                     \
+    static os_function *next_##symbol;                                                            \
+    EXPORTED os_function wrapped_##symbol __asm__(#symbol);                                       \
+    long wrapped_##symbol(long a, long b, long c, long d, long e, long f)                         \
+    {                                                                                             \
+        os_function *next = __atomic_load_n(&next_##symbol, __ATOMIC_RELAXED);                    \
         return timed(likely(next) ? next : resolve(&next_##symbol, #symbol), name, a, b, c, d, e, \
-                     f);                                                                           \
+                     f);                                                                          \
     }
 #define WRAP(function) WRAP_AS(function, #function)
 #define WRAP_CHECKED(function) WRAP_AS(__##function##_chk, #function)

@@ -36,4 +36,7 @@ extern const struct flag other_nsys_flags[];
         "nsys-timeout", 0, VALUE_REQUIRED, "SECONDS",                                              \
             "How long nsys may take to start the job, or be idle (default 15)", FLAG_WARPLINE_ONLY \
     }
-#define KEEP_FLAG {"keep", 0, VALUE_REQUIRED, "SECONDS", "Write only this much of the end"}
+#define KEEP_FLAG                                                               \
+    {                                                                           \
+        "keep", 0, VALUE_REQUIRED, "SECONDS", "Write only this much of the end" \
+    }

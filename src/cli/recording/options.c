@@ -182,14 +182,20 @@ static struct error *choose_sampling(struct choices *choices, struct str value)
     TRY(parse_choice(value, scopes, &index));
     choices->sampling.is_wanted[CPU_SAMPLER] = index;
     if (!scopes[index + 1])
-        text_append(&choices->options.ignored, STR("the sampling of other processes than the job's\n"));
+        text_append(&choices->options.ignored,
+                    STR("the sampling of other processes than the job's\n"));
     return NULL;
 }
 
 static struct error *choose_pytorch(struct choices *choices, struct str list)
 {
-    static const char *const kinds[] = {"none", "autograd-nvtx", "autograd-shapes-nvtx",
-                                        "functions-trace", "functions-trace-shapes", "true", NULL};
+    static const char *const kinds[] = {"none",
+                                        "autograd-nvtx",
+                                        "autograd-shapes-nvtx",
+                                        "functions-trace",
+                                        "functions-trace-shapes",
+                                        "true",
+                                        NULL};
     int index = 1;
     for (struct str item; str_next_item(&list, ',', &item);)
         TRY(parse_choice(str_is(item, "false") ? STR("none") : item, kinds, &index));
@@ -337,7 +343,9 @@ const char *options_session_name(const struct options *options)
 
 struct error *options_apply_to_session(const struct options *options, struct session *session)
 {
-    CLEANUP(choices_deinit) struct choices choices = {.settings = session->control->settings, .sampling = session->ledger->sampling};
+    CLEANUP(choices_deinit)
+    struct choices choices = {.settings = session->control->settings,
+                              .sampling = session->ledger->sampling};
     TRY(choose(&choices, options->arguments));
     session->control->settings = choices.settings;
     session->ledger->sampling = choices.sampling;

@@ -15,7 +15,8 @@ static struct error *snapshot(const struct arguments *arguments)
     if (ledger->nsys.is_in_use)
         return error_new("session %s drives nsys, which takes no snapshots", session.name);
     if (ledger->phase != PHASE_OPEN)
-        return error_new("session %s has ended; its trace is %s", session.name, ledger->last_output);
+        return error_new("session %s has ended; its trace is %s", session.name,
+                         ledger->last_output);
     if (!is_recording(control_state(session.control).generation))
         return error_new("session %s is not recording", session.name);
     // The capture's own output is kept for its end.

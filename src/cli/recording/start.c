@@ -46,10 +46,12 @@ static struct error *apply_to_running_job(const struct options *options, struct 
     TRY(options_apply_to_session(options, session));
     if (!session->ledger->first_pid)
         return NULL;
-    if (settings->sources != before.sources || settings->marks_pytorch != before.marks_pytorch || settings->os_threshold_ns != before.os_threshold_ns ||
+    if (settings->sources != before.sources || settings->marks_pytorch != before.marks_pytorch ||
+        settings->os_threshold_ns != before.os_threshold_ns ||
         strcmp(settings->trigger_range, before.trigger_range) != 0 ||
         arguments_value(options->arguments, "env-var")) {
-        say("ignoring --trace, --pytorch, --osrt-threshold, --nvtx-capture and --env-var here: give them to `launch`");
+        say("ignoring --trace, --pytorch, --osrt-threshold, --nvtx-capture and --env-var here: "
+            "give them to `launch`");
         outcome_note_incomplete();
     }
     settings->sources = before.sources;

@@ -18,7 +18,9 @@ static const struct domain {
     {"cuda-sw", SOURCE_CUDA},
     {"nvtx", SOURCE_NVTX},
     {"none"},
-    {"osrt", SOURCE_OSRT}, {"nccl", SOURCE_CUDA | SOURCE_NCCL}, {"cublas", SOURCE_CUDA | SOURCE_CUBLAS},
+    {"osrt", SOURCE_OSRT},
+    {"nccl", SOURCE_CUDA | SOURCE_NCCL},
+    {"cublas", SOURCE_CUDA | SOURCE_CUBLAS},
     {"cublas-verbose", SOURCE_CUDA | SOURCE_CUBLAS},
     {"cudnn", SOURCE_CUDA | SOURCE_CUDNN},
     {"cudla", SOURCE_CUDA, true},
@@ -28,8 +30,7 @@ static const struct domain {
     {"cusparse", SOURCE_CUDA, true},
     {"cusparse-verbose", SOURCE_CUDA, true},
     {"openacc", SOURCE_CUDA, true},
-    
-    
+
     {"syscall", 0, true},
     {"mpi", 0, true},
     {"oshmem", 0, true},
@@ -167,7 +168,9 @@ struct error *parse_gpus(struct str list, struct sampler_settings *sampling)
         for (struct str rest = list, item; str_next_item(&rest, ',', &item);)
             if (!str_is(item, "all") && !str_is(item, "none") && !str_starts_with(item, "GPU-") &&
                 (!item.length || strspn(item.bytes, "0123456789") != item.length))
-                return error_usage("'%.*s' is not all, cuda-visible, none, an index or a GPU's UUID", STR_ARGS(item));
+                return error_usage(
+                    "'%.*s' is not all, cuda-visible, none, an index or a GPU's UUID",
+                    STR_ARGS(item));
     snprintf(sampling->gpus, sizeof sampling->gpus, "%.*s", STR_ARGS(list));
     return NULL;
 }

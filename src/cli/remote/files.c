@@ -91,7 +91,8 @@ static struct error *align(const struct visit *visit, struct output_file *file)
     char offset[24];
     snprintf(offset, sizeof offset, "%" PRId64, visit->clock_offset_ns);
     struct error *err = read_trace(part, &trace);
-    trace.origin_wall_ns = (int64_t)((uint64_t)trace.origin_wall_ns - (uint64_t)visit->clock_offset_ns);
+    trace.origin_wall_ns =
+        (int64_t)((uint64_t)trace.origin_wall_ns - (uint64_t)visit->clock_offset_ns);
     err = err ? err : trace_set_property(&trace, "clock_offset_ns", str_from(offset));
     err = err ? err : wpl_writer_finish(writer);
     wpl_writer_destroy(writer);

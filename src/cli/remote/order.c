@@ -6,7 +6,10 @@
 
 #include <stdlib.h>
 
-#define DETACH_FLAG {"detach", 0, VALUE_NONE, NULL, "Keep the job running if the connection drops"}
+#define DETACH_FLAG                                                                   \
+    {                                                                                 \
+        "detach", 0, VALUE_NONE, NULL, "Keep the job running if the connection drops" \
+    }
 
 const struct flag remote_flags[] = {
     DETACH_FLAG,
@@ -64,8 +67,9 @@ static struct error *take_own_flags(struct order *order, const struct arguments 
         else if (str_is(name, "context"))
             target->context = given->value;
         else
-            TRY(letter ? ARRAY_APPEND(&target->ssh_words, ((const char *[]){letter, given->value}), 2)
-                       : &error_no_memory);
+            TRY(letter
+                    ? ARRAY_APPEND(&target->ssh_words, ((const char *[]){letter, given->value}), 2)
+                    : &error_no_memory);
     }
     return NULL;
 }
@@ -75,16 +79,22 @@ static void add_word(struct order *order, const char *word)
     text_append(&order->words, (struct str){word, strlen(word) + 1});
 }
 
-static struct error *add_output(struct order *order, const struct handling *handling, const char *given)
+static struct error *add_output(struct order *order, const struct handling *handling,
+                                const char *given)
 {
     const char *slash = given ? strrchr(given, '/') : NULL;
     const char *name = slash ? slash + 1 : given;
-    order->folder = arena_copy(&order->arena, (struct str){slash ? given : "", slash ? (size_t)(name - given) : 0});
-    name = name && *name ? name : given && !handling->usual_name ? "report%n" : handling->usual_name;
+    order->folder = arena_copy(
+        &order->arena, (struct str){slash ? given : "", slash ? (size_t)(name - given) : 0});
+    name = name && *name                    ? name
+           : given && !handling->usual_name ? "report%n"
+                                            : handling->usual_name;
     if (name && name[0] == '.')
-        return error_usage("--%s: on the far side, an output's name cannot begin with a dot", handling->flag);
+        return error_usage("--%s: on the far side, an output's name cannot begin with a dot",
+                           handling->flag);
     if (name)
-        text_format(&order->words, "--%s%c%s%s%c", handling->flag, '\0', handling->mark, name, '\0');
+        text_format(&order->words, "--%s%c%s%s%c", handling->flag, '\0', handling->mark, name,
+                    '\0');
     return order->folder ? NULL : &error_no_memory;
 }
 
@@ -143,7 +153,8 @@ static struct error *take_ports(struct order *order, char **words)
             start = span;
             str_next_item(&span, '-', &start);
             TRY(error_wrap(parse_integer(start, 1, 65535, &first), "forward"));
-            TRY(error_wrap(parse_integer(span.length ? span : start, first, first + 63, &last), "forward"));
+            TRY(error_wrap(parse_integer(span.length ? span : start, first, first + 63, &last),
+                           "forward"));
             while (first <= last)
                 TRY(ARRAY_PUSH(&order->ports, (int)first++));
         }
@@ -166,7 +177,8 @@ static struct error *take_far_words(struct order *order, char **words)
     const struct flag *tables[COUNT_OF(command->flags) + 1] = {detach};
     memcpy((void *)&tables[1], (const void *)command->flags, sizeof command->flags);
     CLEANUP(arguments_deinit) struct arguments arguments = {0};
-    TRY(error_wrap(arguments_parse(&arguments, tables, command->runs_job, words + 1), "%s", words[0]));
+    TRY(error_wrap(arguments_parse(&arguments, tables, command->runs_job, words + 1), "%s",
+                   words[0]));
     return take_command(order, command, &arguments);
 }
 
@@ -190,7 +202,8 @@ struct error *order_parse(struct order *order, const struct arguments *arguments
     TRY(take_own_flags(order, arguments));
     TRY(take_own_flags(order, &later));
     TRY(take_far_words(order, later.operands.items));
-    if (strchr(order->target.name, ',') && (order->kind == ORDER_VIEW || order->kind == ORDER_FORWARD))
+    if (strchr(order->target.name, ',') &&
+        (order->kind == ORDER_VIEW || order->kind == ORDER_FORWARD))
         return error_usage("%s takes one target", later.operands.items[0]);
     return NULL;
 }

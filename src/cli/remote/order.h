@@ -17,11 +17,11 @@ struct order {
     enum order_kind kind;
     uint64_t run_flags;
     bool runs_job;
-    struct text words; // Each ends in NUL.
+    struct text words;  // Each ends in NUL.
     const char *folder; // For the outputs: empty, or ending in a slash.
     bool overwrite;
-    bool has_moment; // `start` was given --at.
-    int local_port;  // For `view`; 0 for any.
+    bool has_moment;  // `start` was given --at.
+    int local_port;   // For `view`; 0 for any.
     ARRAY(int) ports; // For `forward`.
     struct arena arena;
 };

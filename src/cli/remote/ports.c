@@ -67,7 +67,8 @@ bool open_forwards(struct visit *visit)
     struct str version = STR("");
     str_next_item(&lines, '\n', &version);
     if (version.length)
-        say("%s has Nsight Compute %.*s; attach with the same release", visit->target.name, STR_ARGS(version));
+        say("%s has Nsight Compute %.*s; attach with the same release", visit->target.name,
+            STR_ARGS(version));
     else
         say("no ncu is on the PATH of %s, so its version is unknown; attach with the same release",
             visit->target.name);
@@ -75,8 +76,10 @@ bool open_forwards(struct visit *visit)
     for (struct str line; str_next_item(&lines, '\n', &line);) {
         char *owner;
         int port = (int)strtol(line.bytes, &owner, 10);
-        if (port > 0 && port <= UINT16_MAX && owner < line.bytes + line.length && is_asked_for(order, port))
-            forward_port(visit, port, (struct str){owner, (size_t)(line.bytes + line.length - owner)});
+        if (port > 0 && port <= UINT16_MAX && owner < line.bytes + line.length &&
+            is_asked_for(order, port))
+            forward_port(visit, port,
+                         (struct str){owner, (size_t)(line.bytes + line.length - owner)});
     }
     for (size_t i = 0; i < order->ports.count; i++)
         forward_port(visit, order->ports.items[i], STR(""));

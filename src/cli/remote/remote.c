@@ -49,7 +49,9 @@ static _Noreturn void visit_in_company(const struct order *order, struct str hos
 static void pass_signals_on(int signals, const pid_list *visitors)
 {
     for (unsigned char number; read(signals, &number, 1) == 1;)
-        for (size_t i = 0; i < visitors->count && !(number == SIGINT && tcgetpgrp(STDERR_FILENO) == getpgrp()); i++)
+        for (size_t i = 0;
+             i < visitors->count && !(number == SIGINT && tcgetpgrp(STDERR_FILENO) == getpgrp());
+             i++)
             if (visitors->items[i])
                 kill(visitors->items[i], number);
 }
@@ -68,7 +70,8 @@ static int visit_all(const struct order *order)
         int pid = fork();
         if (pid == 0)
             visit_in_company(order, host, ready, moment);
-        result |= say_error(pid < 0 ? error_system(errno, "cannot start a process") : ARRAY_PUSH(&visitors, pid));
+        result |= say_error(pid < 0 ? error_system(errno, "cannot start a process")
+                                    : ARRAY_PUSH(&visitors, pid));
     }
     close(ready[1]);
     int signals = catch_signals();
@@ -88,7 +91,9 @@ static int visit_all(const struct order *order)
                 continue;
             visitors.items[i] = 0;
             left--;
-            result = result ? result : WIFSIGNALED(status) ? -WTERMSIG(status) : WEXITSTATUS(status);
+            result = result                ? result
+                     : WIFSIGNALED(status) ? -WTERMSIG(status)
+                                           : WEXITSTATUS(status);
         }
     }
     return result;

@@ -23,6 +23,7 @@ enum {
 
 static int signal_pipe[2];
 
+// NOLINTBEGIN(bugprone-signal-handler): it only keeps errno as it was.
 static void on_signal(int number)
 {
     int saved = errno;
@@ -31,6 +32,7 @@ static void on_signal(int number)
         ;
     errno = saved;
 }
+// NOLINTEND(bugprone-signal-handler)
 
 // Linux and macOS number these four alike.
 int catch_signals(void)
@@ -72,7 +74,8 @@ static void take_output(struct visit *visit, int channel, struct str bytes)
 static void handle(void *context, struct frame_head head, struct str body)
 {
     struct visit *visit = context;
-    if (head.type == FRAME_DATA && (head.channel == CHANNEL_OUTPUT || head.channel == CHANNEL_ERRORS)) {
+    if (head.type == FRAME_DATA &&
+        (head.channel == CHANNEL_OUTPUT || head.channel == CHANNEL_ERRORS)) {
         take_output(visit, head.channel, body);
     } else if (head.type == FRAME_DATA && head.channel == CHANNEL_FILE) {
         take_file_data(visit, body);
@@ -110,7 +113,8 @@ static void take_signal(struct visit *visit, int number)
     visit->is_done = true;
     visit->status = visit->order->kind == ORDER_FORWARD ? 0 : -number;
     if (visit->order->kind != ORDER_FORWARD)
-        say("interrupted; `warpline remote %s fetch` brings what is left there", visit->target.name);
+        say("interrupted; `warpline remote %s fetch` brings what is left there",
+            visit->target.name);
 }
 
 static void pump(struct visit *visit)
@@ -165,8 +169,10 @@ static void send_run(struct visit *visit)
     }
     moment += visit->clock_offset_ns;
     if (visit->company && order->kind == ORDER_START && !order->has_moment)
-        text_format(&body, "--at=%" PRId64 ".%09" PRId64 "%c", moment / SECONDS, moment % SECONDS, '\0');
-    link_send(&visit->link, order->kind == ORDER_FETCH ? FRAME_RESUME : FRAME_RUN, 0, body.bytes, body.length);
+        text_format(&body, "--at=%" PRId64 ".%09" PRId64 "%c", moment / SECONDS, moment % SECONDS,
+                    '\0');
+    link_send(&visit->link, order->kind == ORDER_FETCH ? FRAME_RESUME : FRAME_RUN, 0, body.bytes,
+              body.length);
     bool has_input = order->runs_job && !visit->company && !(order->run_flags & RUN_DETACHED);
     int input = has_input ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0) : -1;
     link_join(&visit->link, CHANNEL_INPUT, input, -1);
@@ -197,7 +203,8 @@ static void converse(struct visit *visit, bool is_first)
 
 static struct error *reconnect(struct visit *visit)
 {
-    bool hangs_up = !visit->has_ended && !(visit->request.flags & (RUN_DETACHED | RUN_PRINTS_PATHS));
+    bool hangs_up =
+        !visit->has_ended && !(visit->request.flags & (RUN_DETACHED | RUN_PRINTS_PATHS));
     say("the connection to %s was lost%s; connecting again", visit->target.name,
         hangs_up && visit->order->runs_job ? ", which hangs the job up (--detach would not)" : "");
     struct deadline deadline = deadline_after(RECONNECT_FOR_NS);
@@ -205,7 +212,8 @@ static struct error *reconnect(struct visit *visit)
         struct error *err = connect_far_side(&visit->target, &visit->deployment, &visit->transport);
         if (!err || !visit->deployment.may_pass || deadline_passed(deadline) ||
             poll(&(struct pollfd){visit->deployment.interruptions, POLLIN}, 1, pause_ms) != 0)
-            return error_wrap(err, "gave up; `warpline remote %s fetch` brings what is left there", visit->target.name);
+            return error_wrap(err, "gave up; `warpline remote %s fetch` brings what is left there",
+                              visit->target.name);
         error_destroy(err);
     }
 }
@@ -222,11 +230,13 @@ static int conclude(struct visit *visit, struct error *err)
     if (visit->order->kind == ORDER_FETCH)
         return visit->has_failed;
     if (!visit->has_ended && !visit->has_failed && !visit->status) {
-        say("the connection to %s was lost before the command began, and it was not run", visit->target.name);
+        say("the connection to %s was lost before the command began, and it was not run",
+            visit->target.name);
         return EXIT_UNREACHED;
     }
     // A job's own status comes first.
-    bool fails = visit->has_failed && !visit->status && (!visit->order->runs_job || !visit->has_ended);
+    bool fails =
+        visit->has_failed && !visit->status && (!visit->order->runs_job || !visit->has_ended);
     return fails ? EXIT_FAILURE : (int)(visit->status % 256);
 }
 
@@ -240,7 +250,8 @@ int visit_target(const struct order *order, const char *name, const struct compa
     visit.deployment = (struct deployment){missing ? NULL : archives.bytes, catch_signals(), say};
     error_destroy(missing);
     if (order->kind != ORDER_FETCH)
-        snprintf(visit.request.id, sizeof visit.request.id, "%" PRIx64 "%x", wall_clock_ns(), (unsigned)getpid());
+        snprintf(visit.request.id, sizeof visit.request.id, "%" PRIx64 "%x", wall_clock_ns(),
+                 (unsigned)getpid());
 
     struct error *err = connect_far_side(&visit.target, &visit.deployment, &visit.transport);
     for (int count = 0; !err && !visit.is_done; count++) {

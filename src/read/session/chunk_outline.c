@@ -35,7 +35,8 @@ struct chunk_outline outline_chunk(const struct session_folder *folder, struct c
     struct chunk_outline outline = {header.process_token, name.stream, header.opened.ns,
                                     header.events_before, header.opened.ns};
     size_t size = header.committed * sizeof(uint64_t);
-    CLEANUP(free_pointer) uint64_t *words = reads_records && size <= LARGEST_CHUNK ? malloc(size + 1) : NULL;
+    CLEANUP(free_pointer)
+    uint64_t *words = reads_records && size <= LARGEST_CHUNK ? malloc(size + 1) : NULL;
     if (!words || pread(descriptor, words, size, sizeof header) != (ssize_t)size)
         return outline;
     size_t count = size / sizeof *words;

@@ -1,7 +1,7 @@
 // Counters that are worked out from records, rather than sampled.
+#include "trace/counters.h"
 #include "base/deadline.h"
 #include "read/session/events.h"
-#include "trace/counters.h"
 
 #include <stdlib.h>
 
@@ -45,9 +45,10 @@ static struct error *add_memory_in_use(struct reading *reading, struct gatherer 
             TRY(map_put(&live, made->address, i));
         else
             map_remove(&live, made->address);
-        TRY(add_counter(gatherer, (struct counter_value){time_since(reading->origin_ns, change->body.ns),
-                                                         change->process, (uint16_t)made->device, name,
-                                                         (double)total}));
+        TRY(add_counter(gatherer,
+                        (struct counter_value){time_since(reading->origin_ns, change->body.ns),
+                                               change->process, (uint16_t)made->device, name,
+                                               (double)total}));
     }
     return NULL;
 }
@@ -58,18 +59,20 @@ static struct error *add_collectives(struct reading *reading, struct gatherer *g
     const struct session_folder *folder = reading->folder;
     for (size_t i = 0; i < folder->processes.count; i++) {
         const struct process_page *page = &folder->processes.items[i].page;
-        const uint64_t *process = map_find(&reading->process_by_token, folder->processes.items[i].token);
+        const uint64_t *process =
+            map_find(&reading->process_by_token, folder->processes.items[i].token);
         uint64_t count = page->collectives[BY_NCCL_RANGE] ? page->collectives[BY_NCCL_RANGE]
                                                           : page->collectives[BY_NCCL_LAUNCH];
         int64_t time = time_since(reading->origin_ns, page->last_collective_ns);
         if (!process || !count || time < 0 ||
-            (has_live_control_thread(page) && time_since(page->last_collective_ns, monotonic_ns()) < SECONDS))
+            (has_live_control_thread(page) &&
+             time_since(page->last_collective_ns, monotonic_ns()) < SECONDS))
             continue;
         name_id name;
         TRY(names_intern(reading->trace->names, STR(COUNTER_COLLECTIVES), &name));
         time = time > reading->window_start ? time : reading->window_start;
-        TRY(add_counter(gatherer,
-                        (struct counter_value){time, (uint32_t)*process, NO_DEVICE, name, (double)count}));
+        TRY(add_counter(gatherer, (struct counter_value){time, (uint32_t)*process, NO_DEVICE, name,
+                                                         (double)count}));
     }
     return NULL;
 }

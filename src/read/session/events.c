@@ -32,8 +32,10 @@ static struct error *gather(struct gatherer *gatherer, enum event_kind kind, str
 
 struct error *add_counter(struct gatherer *gatherer, struct counter_value counter)
 {
-    struct event event = {{[FIELD_START] = counter.time, [FIELD_PROCESS] = counter.process,
-                           [FIELD_DEVICE] = counter.device, [FIELD_NAME] = counter.name,
+    struct event event = {{[FIELD_START] = counter.time,
+                           [FIELD_PROCESS] = counter.process,
+                           [FIELD_DEVICE] = counter.device,
+                           [FIELD_NAME] = counter.name,
                            [FIELD_PAYLOAD_TYPE] = PAYLOAD_DOUBLE}};
     memcpy(&event.values[FIELD_VALUE], &counter.value, sizeof counter.value);
     return gather(gatherer, EVENT_COUNTER, &event);

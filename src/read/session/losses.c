@@ -23,7 +23,8 @@ static struct error *count_drops(struct reading *reading)
         const struct tally *tally =
             &file->control.tallies[tally_index(reading->first_generation + 2 * i)];
         for (size_t drop = 0; drop < COUNT_OF(losses); drop++)
-            if (drop != DROP_END) trace_count_loss(reading->trace, losses[drop], tally->drops[drop]);
+            if (drop != DROP_END)
+                trace_count_loss(reading->trace, losses[drop], tally->drops[drop]);
         ends += tally->drops[DROP_END];
     }
     if (ends && trace_event_count(reading->trace, KIND(OPEN_RANGE) | KIND(OPEN_CALL)))
@@ -35,8 +36,9 @@ static struct error *count_drops(struct reading *reading)
 static struct error *describe_gpu_loss(struct reading *reading, const struct process_page *page,
                                        struct launch_counts counts)
 {
-    bool is_going_on = has_live_control_thread(page) &&
-                       control_state(&reading->folder->file->control).generation == reading->last_generation;
+    bool is_going_on =
+        has_live_control_thread(page) &&
+        control_state(&reading->folder->file->control).generation == reading->last_generation;
     CLEANUP(text_deinit) struct text unmatched = {0};
     // Where old events are left out, or work goes on, launches and kernels need not match.
     if (counts.launches > counts.kernels && !reading->trace->losses[LOSS_NOT_KEPT] && !is_going_on)

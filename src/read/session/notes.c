@@ -69,7 +69,9 @@ static struct error *take_note(struct reading *reading, const struct record_curs
         if (is_sampler(reading->folder, cursor->process_token))
             return ARRAY_PUSH(sampled, device);
         device.process = (int64_t)*process;
-        return trace_device(reading->trace, device.process, device.id) ? NULL : trace_add_device(reading->trace, device);
+        return trace_device(reading->trace, device.process, device.id)
+                   ? NULL
+                   : trace_add_device(reading->trace, device);
     }
     if (record->type != RECORD_CATEGORY)
         return NULL;

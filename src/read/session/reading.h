@@ -41,8 +41,8 @@ struct reading {
     uint32_t first_generation;
     uint32_t last_generation;
     int64_t origin_ns;
-    int64_t window_start; // Events that end before it are left out.
-    bool is_recycled; // By the flight recorder.
+    int64_t window_start;    // Events that end before it are left out.
+    bool is_recycled;        // By the flight recorder.
     struct map sampled_gpus; // From the sampler's number to a thread_key() of process and device.
     struct map process_by_token; // To the index in the trace.
     struct map strings;          // From a registered id to its name.

@@ -202,8 +202,9 @@ static struct error *take_record(struct stream *stream, const struct record *rec
     case RECORD_GPU_METRIC:
         return take_gpu_metric(stream, record);
     case RECORD_ALLOCATION:
-        return ARRAY_PUSH(&stream->allocations,
-                          (struct allocation){*(const struct allocation_body *)record->body, stream->process});
+        return ARRAY_PUSH(
+            &stream->allocations,
+            (struct allocation){*(const struct allocation_body *)record->body, stream->process});
     case RECORD_START:
         return begin(stream, record, EVENT_NVTX_STARTEND);
     case RECORD_MARK:
@@ -270,7 +271,10 @@ static struct error *finish(struct stream *stream)
     reading->launch_counts[stream->process].launches += stream->pairing.launches;
     reading->launch_counts[stream->process].kernels += stream->kernels;
     reading->uses_lost_string |= stream->uses_lost_string;
-    struct error *err = stream->allocations.count ? ARRAY_APPEND(&reading->allocations, stream->allocations.items, stream->allocations.count) : NULL;
+    struct error *err = stream->allocations.count
+                            ? ARRAY_APPEND(&reading->allocations, stream->allocations.items,
+                                           stream->allocations.count)
+                            : NULL;
     pthread_mutex_unlock(&reading->lock);
     TRY(err);
     if (reading->is_recycled && stream->read_events > stream->taken_events)

@@ -20,7 +20,8 @@ struct known_file {
 static ARRAY(struct known_file *) files;
 static struct map file_by_identity;
 
-static void load_image(int pid, const struct mapping *mapping, const char *path, struct image *image)
+static void load_image(int pid, const struct mapping *mapping, const char *path,
+                       struct image *image)
 {
     *image = (struct image){0};
     if (strcmp(path, "[vdso]") == 0) { // NOLINTNEXTLINE(performance-no-int-to-ptr)
@@ -34,7 +35,8 @@ static void load_image(int pid, const struct mapping *mapping, const char *path,
     CLEANUP(text_deinit) struct text seen_from_here = {0};
     text_format(&seen_from_here, "/proc/%d/root%s", pid, path);
     struct stat status;
-    const char *usable = stat(text_chars(&seen_from_here), &status) == 0 ? seen_from_here.bytes : path;
+    const char *usable =
+        stat(text_chars(&seen_from_here), &status) == 0 ? seen_from_here.bytes : path;
     // Opening a device could do anything.
     if (stat(usable, &status) != 0 || !S_ISREG(status.st_mode))
         return;
@@ -150,7 +152,8 @@ struct location address_space_locate(struct address_space *space, uint64_t addre
     struct location location = {.label = mapping ? mapping->label : "[unknown]"};
     if (mapping && mapping->image) {
         location.image = mapping->image;
-        location.address = image_address(mapping->image, address - mapping->start + mapping->offset);
+        location.address =
+            image_address(mapping->image, address - mapping->start + mapping->offset);
         location.function = symbols_find(&mapping->image->symbols, location.address);
     } else if (mapping) {
         if (!symbols_find(&space->made_symbols, address) && space->map_read_ns < sampled_ns)

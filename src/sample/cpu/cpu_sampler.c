@@ -21,7 +21,8 @@ static struct map owner_by_thread; // The thread whose events speak for each; 0 
 
 static void on_sample(const struct stack_sample *sample)
 {
-    // A thread begun during the scan has both inherited events and its own. The first to speak wins.
+    // A thread begun during the scan has both inherited events and its own. The first to speak
+    // wins.
     const uint64_t *source = map_find(&events.thread_by_source, sample->source);
     const uint64_t *owner = map_find(&owner_by_thread, (uint64_t)sample->thread);
     if (source && owner && *owner && *owner != *source)
@@ -35,9 +36,12 @@ static void on_sample(const struct stack_sample *sample)
     struct location innermost = unwind(&subject->space, sample, &stack);
     struct str module = str_from(innermost.label);
     subject_add(subject, session,
-                (struct observation){sample->thread, sample->ns, events.period_ns,
+                (struct observation){sample->thread,
+                                     sample->ns,
+                                     events.period_ns,
                                      str_from(innermost.function),
-                                     {module.bytes + 1, module.length - 2}, text_str(&stack)});
+                                     {module.bytes + 1, module.length - 2},
+                                     text_str(&stack)});
 }
 
 static void on_renamed(int pid, int thread, bool by_exec)
@@ -52,13 +56,15 @@ static void on_renamed(int pid, int thread, bool by_exec)
     address_space_forget(&subject->space);
     spool_flush(&subject->writer, session);
     spool_writer_deinit(&subject->writer);
-    subject->writer = (struct spool_writer){spool_add_observed_page(session, pid), session->generation};
+    subject->writer =
+        (struct spool_writer){spool_add_observed_page(session, pid), session->generation};
 }
 
 static void on_lost(uint64_t count)
 {
     atomic_fetch_add(
-        &session->control->tallies[tally_index(session->generation)].drops[DROP_CPU_SAMPLES], count);
+        &session->control->tallies[tally_index(session->generation)].drops[DROP_CPU_SAMPLES],
+        count);
 }
 
 // Returns how many threads were new.

@@ -18,8 +18,11 @@ enum {
 };
 #endif
 
-#define LIBDW_FUNCTIONS(X) \
-    X(elf_version) X(elf_memory) X(dwarf_getcfi_elf) X(dwarf_cfi_addrframe) X(dwarf_frame_info) X(dwarf_frame_cfa) X(dwarf_frame_register)
+#define LIBDW_FUNCTIONS(X)                                                            \
+    X(elf_version)                                                                    \
+    X(elf_memory)                                                                     \
+    X(dwarf_getcfi_elf) X(dwarf_cfi_addrframe) X(dwarf_frame_info) X(dwarf_frame_cfa) \
+        X(dwarf_frame_register)
 
 static struct {
 #define DECLARE(name) __typeof__(name) *name; // NOLINT(bugprone-macro-parentheses)
@@ -37,7 +40,8 @@ bool load_libdw(void)
 }
 
 // NULL if the file does not hold it all.
-static const void *part(const struct image *image, uint64_t offset, uint64_t count, size_t item_size)
+static const void *part(const struct image *image, uint64_t offset, uint64_t count,
+                        size_t item_size)
 {
     bool is_whole = offset <= image->size && count <= (image->size - offset) / item_size;
     return is_whole && (item_size == 1 || offset % 8 == 0) ? image->bytes + offset : NULL;
@@ -53,8 +57,9 @@ static void add_symbols(struct image *image, const Elf64_Shdr *table, const Elf6
     for (const Elf64_Sym *symbol = symbols; symbol < symbols + count; symbol++)
         if (ELF64_ST_TYPE(symbol->st_info) == STT_FUNC && symbol->st_shndx != SHN_UNDEF &&
             symbol->st_size && symbol->st_name < strings->sh_size)
-            error_destroy(ARRAY_PUSH(&image->symbols, (struct symbol){symbol->st_value, symbol->st_size,
-                                                                      names + symbol->st_name}));
+            error_destroy(
+                ARRAY_PUSH(&image->symbols, (struct symbol){symbol->st_value, symbol->st_size,
+                                                            names + symbol->st_name}));
 }
 
 void image_init(struct image *image, unsigned char *bytes, size_t size)
@@ -81,7 +86,8 @@ uint64_t image_address(const struct image *image, uint64_t file_offset)
     const Elf64_Phdr *segments =
         header ? part(image, header->e_phoff, header->e_phnum, sizeof *segments) : NULL;
     for (size_t i = 0; segments && i < header->e_phnum; i++)
-        if (segments[i].p_type == PT_LOAD && file_offset - segments[i].p_offset < segments[i].p_filesz)
+        if (segments[i].p_type == PT_LOAD &&
+            file_offset - segments[i].p_offset < segments[i].p_filesz)
             return file_offset - segments[i].p_offset + segments[i].p_vaddr;
     return file_offset;
 }
@@ -89,7 +95,8 @@ uint64_t image_address(const struct image *image, uint64_t file_offset)
 static struct place place_of(const Dwarf_Op *operation)
 {
     if (operation->atom == DW_OP_call_frame_cfa || operation->atom == DW_OP_plus_uconst)
-        return (struct place){BASE_CFA, operation->atom == DW_OP_plus_uconst ? (int32_t)operation->number : 0};
+        return (struct place){
+            BASE_CFA, operation->atom == DW_OP_plus_uconst ? (int32_t)operation->number : 0};
     bool is_wide = operation->atom == DW_OP_bregx;
     uint64_t number = is_wide ? operation->number : (uint64_t)(operation->atom - DW_OP_breg0);
     return (struct place){number == DWARF_SP   ? BASE_SP
@@ -116,7 +123,8 @@ static struct unwind_rule work_out_rule(struct image *image, uint64_t address)
     CLEANUP(free_pointer) Dwarf_Frame *frame = NULL;
     Dwarf_Op *operations;
     size_t count;
-    if (!image->call_frames || libdw.dwarf_cfi_addrframe(image->call_frames, address, &frame) != 0 ||
+    if (!image->call_frames ||
+        libdw.dwarf_cfi_addrframe(image->call_frames, address, &frame) != 0 ||
         libdw.dwarf_frame_cfa(frame, &operations, &count) != 0 || !count)
         return rule;
     // The longer expression of a procedure linkage table begins with its usual answer.

@@ -17,7 +17,7 @@ struct place {
 };
 
 struct unwind_rule {
-    struct place cfa; // The caller's stack pointer. BASE_NONE if there is no rule.
+    struct place cfa;   // The caller's stack pointer. BASE_NONE if there is no rule.
     bool cfa_is_stored; // It is not that address, but what lies there.
     bool is_signal_frame;
     struct place return_address;

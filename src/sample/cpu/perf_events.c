@@ -11,10 +11,12 @@
 #include <unistd.h>
 
 #if defined(__aarch64__)
-#define WANTED_REGISTERS \
-    (1ULL << PERF_REG_ARM64_X29 | 1ULL << PERF_REG_ARM64_LR | 1ULL << PERF_REG_ARM64_SP | 1ULL << PERF_REG_ARM64_PC)
+#define WANTED_REGISTERS                                                                  \
+    (1ULL << PERF_REG_ARM64_X29 | 1ULL << PERF_REG_ARM64_LR | 1ULL << PERF_REG_ARM64_SP | \
+     1ULL << PERF_REG_ARM64_PC)
 #else
-#define WANTED_REGISTERS (1ULL << PERF_REG_X86_BP | 1ULL << PERF_REG_X86_SP | 1ULL << PERF_REG_X86_IP)
+#define WANTED_REGISTERS \
+    (1ULL << PERF_REG_X86_BP | 1ULL << PERF_REG_X86_SP | 1ULL << PERF_REG_X86_IP)
 #endif
 
 enum {
@@ -49,7 +51,8 @@ static int open_event(const struct perf_events *events, int thread, int cpu)
 static void close_rings(struct perf_events *events)
 {
     for (size_t i = 0; i < events->rings.count; i++) {
-        munmap(events->rings.items[i].memory, events->rings.items[i].data_size + (size_t)getpagesize());
+        munmap(events->rings.items[i].memory,
+               events->rings.items[i].data_size + (size_t)getpagesize());
         close(events->rings.items[i].descriptor);
     }
     events->rings.count = 0;

@@ -39,7 +39,8 @@ const char *subject_thread_name(struct subject *subject, int thread)
     const char *name = text_chars(&content);
     snprintf(body.name, sizeof body.name, "%.*s", (int)strcspn(name, "\n"), name);
     struct error *err = ARRAY_PUSH(&subject->names, body);
-    error_destroy(err ? err : map_put(&subject->thread_names, (uint64_t)thread, subject->names.count - 1));
+    error_destroy(
+        err ? err : map_put(&subject->thread_names, (uint64_t)thread, subject->names.count - 1));
     return err ? "" : subject->names.items[subject->names.count - 1].name;
 }
 

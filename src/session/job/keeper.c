@@ -99,7 +99,8 @@ static void keep_launched_job(void *start)
 
 struct error *keeper_start(struct session *session, struct job_entry *entry)
 {
-    return start_detached(keep_launched_job, &(struct keeper_start){session, entry}, &entry->keeper);
+    return start_detached(keep_launched_job, &(struct keeper_start){session, entry},
+                          &entry->keeper);
 }
 
 // Standard error is kept while `profile`, which holds it too, is alive, for one last message.

@@ -15,12 +15,9 @@ static const struct {
     const char *commands;
     char *word;
 } nsys_defaults[] = {
-    {"profile shutdown", "--kill=sigterm"},
-    {"profile", "--wait=all"},
-    {"profile launch", "--cuda-graph-trace=graph"},
-    {"profile launch", "--trace=cuda,nvtx,osrt"},
-    {"profile launch", "--sample=process-tree"},
-    {"export", "--type=sqlite"},
+    {"profile shutdown", "--kill=sigterm"},         {"profile", "--wait=all"},
+    {"profile launch", "--cuda-graph-trace=graph"}, {"profile launch", "--trace=cuda,nvtx,osrt"},
+    {"profile launch", "--sample=process-tree"},    {"export", "--type=sqlite"},
 };
 
 bool is_called_as_nsys(void)

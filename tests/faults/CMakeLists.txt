@@ -1,0 +1,3 @@
+if(NOT WARPLINE_SANITIZE)
+  add_executable(refusing refusing.c)
+endif()

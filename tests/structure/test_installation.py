@@ -1,0 +1,58 @@
+"""cmake --install, and the documents that must keep up with the code."""
+
+import re
+from pathlib import Path
+
+import pytest
+from jobs import JOB, ranges
+from support import BUILD, ROOT, run, warpline
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+
+
+def test_an_installed_tree_records_and_has_its_manual_and_completion():
+    run("cmake", "--install", BUILD, "--prefix", Path.cwd() / "prefix")
+    flags = ["-o", "out", "-t", "nvtx,osrt", "--pytorch", "--strict"]
+    run("prefix/bin/warpline", "profile", *flags, JOB, "ranges=a")
+    assert ranges() == {":a": 1}
+    assert list(Path("prefix/lib/warpline/archives").iterdir())
+    assert r"\-\-keep\-last" in Path("prefix/share/man/man1/warpline.1").read_text()
+
+    def complete(*words):
+        script = (
+            "source prefix/share/bash-completion/completions/warpline\n"
+            'COMP_WORDS=("$0" "$@"); COMP_CWORD=$#; _warpline; echo "${COMPREPLY[@]}"'
+        )
+        return run("bash", "-c", script, "warpline", *words).stdout.split()
+
+    assert sorted(complete("sta")) == ["start", "stats", "status"]
+    assert complete("profile", "--dur") == ["--duration"]
+    assert complete("stats", "repo") == []
+
+
+def test_every_command_has_help():
+    commands = re.findall(r"^  ([a-z]+) ", warpline("--help").stdout, re.M)
+    assert {"profile", "stats", "doctor", "remote"} <= set(commands)
+    for command in commands:
+        assert command in warpline("help", command).stdout
+
+
+def test_every_recording_flag_is_on_the_page_about_nsys():
+    tables = (ROOT / "src/cli/recording/flag_tables.c").read_text()
+    flags = set(re.findall(r'^    (?:\{|LACKING\()"([a-z0-9-]+)"', tables, re.M))
+    listed = set(re.findall(r"`--([a-z0-9-]+)", (ROOT / "docs/from-nsys.md").read_text()))
+    assert len(flags) > 100
+    assert flags - listed == set()
+
+
+def anchors(page):
+    titles = re.findall(r"^#+ (.*)", page.read_text(), re.M)
+    return {re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-") for title in titles}
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
+        target = page.parent / path if path else page
+        assert target.exists(), path
+        assert not anchor or anchor in anchors(target), f"{path}#{anchor}"
