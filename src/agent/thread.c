@@ -9,8 +9,9 @@ static pthread_key_t exit_key;
 
 static void give_slot_back(void *slot)
 {
-    // Other destructors may still end ranges, so this one waits for the last round.
-    if (++this_thread.exit_rounds < PTHREAD_DESTRUCTOR_ITERATIONS &&
+    // Other destructors may still end ranges, so this one waits. The very last round is left to
+    // sanitizers, which end their own state of the thread in it.
+    if (++this_thread.exit_rounds < PTHREAD_DESTRUCTOR_ITERATIONS - 1 &&
         pthread_setspecific(exit_key, slot) == 0)
         return;
     struct thread_slot *own = this_thread.slot;

@@ -57,9 +57,7 @@ static struct error *begin(struct profile *profile)
         session->ledger->defaults.trigger = TRIGGER_NONE;
         session->ledger->defaults.duration_ns = 0;
     }
-    TRY(supervisor_start(&profile->supervisor, &profile->job));
-    enlist_process(session, entry, profile->supervisor.pid);
-    return NULL;
+    return supervisor_start(&profile->supervisor, &profile->job, session, entry);
 }
 
 static void *conduct(void *conductor)
@@ -121,7 +119,8 @@ static struct error *conclude(struct profile *profile)
 // Only --strict needs warpline to stay.
 static int run_unrecorded(struct profile *profile, bool is_strict)
 {
-    struct error *err = is_strict ? supervisor_start(&profile->supervisor, &profile->job) : NULL;
+    struct error *err =
+        is_strict ? supervisor_start(&profile->supervisor, &profile->job, NULL, NULL) : NULL;
     error_destroy(err);
     int code = is_strict && !err ? profile->supervisor.exec_failure : job_exec(&profile->job);
     if (code)

@@ -23,7 +23,7 @@ static bool is_running(const struct session *session)
     for (size_t i = 0; i < LEDGER_JOB_COUNT; i++)
         if (ledger->jobs[i].job.pid)
             identity_wait(ledger->jobs[i].job, deadline);
-    if (!ledger->first_pid || session_has_live_job(session))
+    if ((!ledger->first_pid && !ledger->supervisor.pid) || session_has_live_job(session))
         return true;
     CLEANUP(free_pointer) member_list members = {0};
     if (!ledger->supervisor.pid && session_is_from_this_boot(session))

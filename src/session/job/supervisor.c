@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "session/identity.h"
+#include "session/job/enlist.h"
 #include "session/members.h"
 
 #include <errno.h>
@@ -16,7 +17,8 @@ static sigset_t all_signals(void)
     return all;
 }
 
-struct error *supervisor_start(struct supervisor *supervisor, const struct job *job)
+struct error *supervisor_start(struct supervisor *supervisor, const struct job *job,
+                               struct session *session, struct job_entry *entry)
 {
     *supervisor = (struct supervisor){0};
     sigset_t all = all_signals();
@@ -27,6 +29,8 @@ struct error *supervisor_start(struct supervisor *supervisor, const struct job *
     supervisor->pid = fork();
     int code = errno;
     if (supervisor->pid == 0) {
+        if (session)
+            enlist_process(session, entry, getpid());
         code = job_exec(job);
         error_destroy(write_all(failure[1], &code, sizeof code));
         _exit(127);

@@ -15,8 +15,10 @@ struct supervisor {
 };
 
 // Blocks all signals for good. The process must have only one thread. An error means that the job
-// has not begun, and never will.
-MUST_CHECK struct error *supervisor_start(struct supervisor *supervisor, const struct job *job);
+// has not begun, and never will. Unless `session` is NULL, the child enlists itself there, so
+// that the keeper knows of it whenever warpline is killed.
+MUST_CHECK struct error *supervisor_start(struct supervisor *supervisor, const struct job *job,
+                                          struct session *session, struct job_entry *entry);
 // Returns when the job has ended.
 void supervisor_wait(struct supervisor *supervisor);
 // Then waits for the rest of the session's processes, or for a signal that asks to end.
