@@ -227,3 +227,10 @@ def test_under_nsys_a_match_is_restarted_once_and_runs_once(start_pod, fault):
     (trace,) = pod.volume("data").glob("default_job.app.*" + (".wpl" if fault else ".nsys-rep"))
     assert f"collected /data/{trace.name}" in log
     assert kernels(shutil.copy(trace, "copy.wpl")) == {"vllm": 2}
+
+
+def test_under_nsys_a_match_runs_as_it_is_where_warpline_cannot(start_pod):
+    pod = start_pod(REPORTED + NSYS)
+    shutil.copy("/bin/false", pod.volume("warpline") / "bin" / "warpline")  # As with an old glibc.
+    assert pod.execute(PYTHON, "-c", "print('vllm')").finish() == (0, "vllm\n", "")
+    assert "it runs unrecorded, since warpline cannot run in this image" in pod.delete()

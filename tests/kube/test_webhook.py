@@ -80,6 +80,8 @@ def test_a_pods_own_preload_and_storage_limit_are_kept(webhook):
 def test_malformed_and_huge_requests_are_refused(webhook):
     for body in (b"", b"{", b"[]", b"\xff\0", b'{"request": {"uid": 1}}', b"[" * 100000):
         assert webhook.ask("/mutate", body)[0] == 400
+    crowded = b"[" + b"{}," * 900000 + b"{}]"
+    assert webhook.ask("/mutate", crowded) == (400, "the body holds too many values")
     assert webhook.ask("/mutate")[0] == 405
     assert webhook.ask("/other")[0] == 404
     with closing(webhook.connect()) as connection:
@@ -105,6 +107,24 @@ def test_slow_and_idle_clients_are_cut_off_and_hold_up_nobody(webhook):
                 time.sleep(0.05)
         assert all(each.recv(1) == b"" for each in silent)
     assert webhook.ask("/readyz")[0] == 200
+
+
+def test_unfinished_requests_cannot_fill_its_memory(tmp_path):
+    make_certificate(tmp_path)
+    with closing(Webhook(tmp_path, "", "--timeout=600", "--drain=0")) as webhook, ExitStack() as stack:
+        for _ in range(20):
+            connection = stack.enter_context(closing(webhook.connect()))
+            with suppress(OSError):
+                connection.request("POST", "/mutate", b" " * 2900000, {"Content-Length": "3000000"})
+        wait_until(lambda: "cut_connections_total 0" not in webhook.ask("/metrics")[1], "a cut")
+        assert webhook.admit(make_pod())[0]["spec"]["volumes"]
+
+
+def test_odd_text_reaches_the_pod_as_it_was(webhook):
+    pod = make_pod(annotations={"upload": 'echo "é\\\\" \x01\n$(date) $$'})
+    assert webhook.admit(pod)[0]["spec"]["initContainers"][1]["args"][-1] == (
+        '--upload=echo "é\\\\" \x01\n$$(date) $$$'
+    )
 
 
 def test_a_rotated_certificate_is_loaded_and_a_broken_one_is_not(webhook, tmp_path):

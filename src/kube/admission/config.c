@@ -6,6 +6,10 @@
 
 #include <strings.h>
 
+enum {
+    LONGEST_LIST = 200
+};
+
 enum key_kind {
     KEY_SECTION, // Its keys count as if they stood beside it.
     KEY_FOREIGN,
@@ -120,6 +124,8 @@ static struct error *read_list(const struct key *key, json_t *value, const struc
 {
     if (!json_is_array(value))
         return add_item(key, value, list);
+    if (json_array_size(value) > LONGEST_LIST)
+        return error_new("it has over %d entries", LONGEST_LIST);
     for (size_t i = 0; i < json_array_size(value); i++) {
         struct error *err = add_item(key, json_array_get(value, i), list);
         if (err && file && yaml_item_line(file, value, i))

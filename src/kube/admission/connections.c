@@ -27,14 +27,6 @@ static struct connection *connection_of(struct bufferevent *events)
     return tls ? SSL_get_ex_data(tls, data_index()) : NULL;
 }
 
-static void on_input(struct evbuffer *input, const struct evbuffer_cb_info *change, void *events)
-{
-    (void)input;
-    struct connection *connection = change->n_added ? connection_of(events) : NULL;
-    if (connection && !connection->waiting_since)
-        connection->waiting_since = monotonic_ns();
-}
-
 // libevent then sees the end, and frees the connection.
 static void cut(struct connections *connections, struct connection *connection)
 {
@@ -42,6 +34,24 @@ static void cut(struct connections *connections, struct connection *connection)
     SSL_set_ex_data(bufferevent_openssl_get_ssl(connection->events), data_index(), NULL);
     *connection = (struct connection){0};
     connections->cut_count++;
+}
+
+static void on_input(struct evbuffer *input, const struct evbuffer_cb_info *change, void *events)
+{
+    (void)input;
+    struct connection *connection = change->n_added ? connection_of(events) : NULL;
+    if (!connection)
+        return;
+    if (!connection->waiting_since)
+        connection->waiting_since = monotonic_ns();
+    connection->received += change->n_added;
+    if (connection->received < MOST_RECEIVED / MOST_CONNECTIONS)
+        return;
+    size_t received = 0;
+    for (size_t i = 0; i < MOST_CONNECTIONS; i++)
+        received += connection->all->places[i].received;
+    if (received > MOST_RECEIVED)
+        cut(connection->all, connection);
 }
 
 struct bufferevent *connections_add(struct connections *connections, struct event_base *base,
@@ -62,7 +72,7 @@ struct bufferevent *connections_add(struct connections *connections, struct even
         return events;
     bufferevent_openssl_set_allow_dirty_shutdown(events, 1);
     evbuffer_add_cb(bufferevent_get_input(events), on_input, events);
-    *place = (struct connection){events, monotonic_ns(), monotonic_ns()};
+    *place = (struct connection){events, monotonic_ns(), monotonic_ns(), .all = connections};
     return events;
 }
 
@@ -70,7 +80,7 @@ void connection_note_request(struct bufferevent *events)
 {
     struct connection *connection = connection_of(events);
     if (connection)
-        *connection = (struct connection){events, 0, monotonic_ns()};
+        *connection = (struct connection){events, 0, monotonic_ns(), .all = connection->all};
 }
 
 size_t connections_sweep(struct connections *connections, int64_t limit_ns)

@@ -7,13 +7,16 @@
 #include <openssl/ssl.h>
 
 enum {
-    MOST_CONNECTIONS = 256
+    MOST_CONNECTIONS = 256,
+    MOST_RECEIVED = 32 << 20 // In all unfinished requests together.
 };
 
 struct connection {
     struct bufferevent *events; // NULL while the place is free.
     int64_t waiting_since;      // For the rest of a request; 0 between requests.
     int64_t last_active;
+    size_t received; // Of that request.
+    struct connections *all;
 };
 
 struct connections {

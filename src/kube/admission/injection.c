@@ -1,10 +1,11 @@
 #include "kube/admission/injection.h"
 
 #include "kube/admission/helpers.h"
+#include "kube/admission/json_room.h"
 #include "kube/admission/values.h"
 #include "spool/pod.h"
 
-#include <stdlib.h>
+
 
 #define POD_AGENT POD_MOUNT "/" POD_LIBRARIES "/" POD_AGENT_LIBRARY
 #define POD_RESTARTER POD_MOUNT "/" POD_LIBRARIES "/" POD_RESTART_LIBRARY
@@ -252,9 +253,10 @@ static struct error *choose_volumes(const struct change *change, json_t *volumes
 
 static struct error *annotate(struct change *change, json_t *metadata, json_t *record)
 {
-    char *dumped = json_dumps(record, JSON_COMPACT);
-    json_auto_t *text = json_string(dumped);
-    free(dumped);
+    CLEANUP(text_deinit) struct text dumped = {0};
+    text_append_json_value(&dumped, record);
+    TRY(text_check(&dumped));
+    json_auto_t *text = json_string(text_chars(&dumped));
     json_t *annotations = json_object_get(metadata, "annotations");
     size_t size = strlen(RECORD_ANNOTATION) + json_string_length(text);
     const char *name;

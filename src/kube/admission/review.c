@@ -1,6 +1,7 @@
 #include "kube/admission/review.h"
 
 #include "kube/admission/injection.h"
+#include "kube/admission/json_room.h"
 
 #include <openssl/evp.h>
 
@@ -24,11 +25,7 @@ static struct str member(json_t *object, const char *key)
     return str_from(json_string_value(json_object_get(object, key)));
 }
 
-static int append_dumped(const char *bytes, size_t size, void *text)
-{
-    text_append(text, (struct str){bytes, size});
-    return 0;
-}
+
 
 static const char *reason_to_skip(json_t *request, json_t *pod, bool namespace_is_labelled)
 {
@@ -68,9 +65,8 @@ static struct error *write_reply(struct review *review, struct str uid,
     text_append_json(reply, uid);
     if (review->verdict == VERDICT_INJECTED) {
         CLEANUP(text_deinit) struct text patch = {0};
-        if (json_dump_callback(injection->patch, append_dumped, &patch, JSON_COMPACT) ||
-            patch.failed)
-            return &error_no_memory;
+        text_append_json_value(&patch, injection->patch);
+        TRY(text_check(&patch));
         text_append(reply, STR(",\"patchType\":\"JSONPatch\",\"patch\":\""));
         text_append_base64(reply, text_str(&patch));
         text_append_char(reply, '"');
@@ -83,9 +79,12 @@ static struct error *write_reply(struct review *review, struct str uid,
 struct error *review_pod(const struct config *config, struct str body, bool namespace_is_labelled,
                          struct review *review)
 {
+    CLEANUP(json_room_close) __attribute__((unused)) struct json_room room = json_room_open();
     json_error_t problem;
     json_auto_t *whole =
         json_loadb(body.length ? body.bytes : "", body.length, JSON_ALLOW_NUL, &problem);
+    if (json_room_ran_out())
+        return error_new("the body holds too many values");
     if (!whole)
         return error_new("the body is not JSON: %s", problem.text);
     json_t *request = json_object_get(whole, "request");
@@ -95,6 +94,8 @@ struct error *review_pod(const struct config *config, struct str body, bool name
     CLEANUP(injection_deinit) struct injection injection = {0};
     const char *reason = reason_to_skip(request, pod, namespace_is_labelled);
     struct error *err = reason ? NULL : inject_pod(config, pod, &injection);
+    if (!err && json_room_ran_out()) // Some part of the patch may be missing.
+        err = error_new("it is too large");
     if (err) {
         reason = err->message;
         json_array_append_new(injection.warnings,

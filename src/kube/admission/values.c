@@ -10,6 +10,10 @@
 #define PCRE2_CODE_UNIT_WIDTH 8
 #include <pcre2.h>
 
+enum {
+    NAME_MATCH_LIMIT = 10000 // The subjects are containers' names, and all pods wait meanwhile.
+};
+
 struct error *check_pattern(const char *pattern)
 {
     int code;
@@ -37,7 +41,7 @@ bool pattern_matches(const char *pattern, const char *subject)
     pcre2_match_data *data = pcre2_match_data_create(1, NULL);
     pcre2_match_context *context = pcre2_match_context_create(NULL);
     bool matches =
-        compiled && data && context && pcre2_set_match_limit(context, POD_MATCH_LIMIT) == 0 &&
+        compiled && data && context && pcre2_set_match_limit(context, NAME_MATCH_LIMIT) == 0 &&
         pcre2_match(compiled, (PCRE2_SPTR)subject, PCRE2_ZERO_TERMINATED, 0, 0, data, context) >= 0;
     pcre2_match_context_free(context);
     pcre2_match_data_free(data);

@@ -18,7 +18,7 @@ enum {
 };
 
 struct minder {
-    uint32_t session_id;
+    uint64_t name_hash;
     int pid; // 0 once it has ended.
     int attempts;
 };
@@ -65,12 +65,12 @@ static _Noreturn void become_minder(const struct collector *collector, const cha
     _exit(0);
 }
 
-static struct minder *find_minder(struct collector *collector, uint32_t session_id)
+static struct minder *find_minder(struct collector *collector, uint64_t name_hash)
 {
     for (size_t i = 0; i < collector->minders.count; i++)
-        if (collector->minders.items[i].session_id == session_id)
+        if (collector->minders.items[i].name_hash == name_hash)
             return &collector->minders.items[i];
-    struct error *err = ARRAY_PUSH(&collector->minders, (struct minder){session_id});
+    struct error *err = ARRAY_PUSH(&collector->minders, (struct minder){name_hash});
     error_destroy(err);
     return err ? NULL : &collector->minders.items[collector->minders.count - 1];
 }
@@ -82,7 +82,7 @@ static bool tend_sessions(struct collector *collector)
     error_destroy(list_sessions(&sessions));
     share_room(collector->options->volume, &collector->model, &sessions);
     for (size_t i = 0; i < sessions.count; i++) {
-        struct minder *minder = find_minder(collector, sessions.items[i].ledger->id);
+        struct minder *minder = find_minder(collector, str_hash(str_from(sessions.items[i].name)));
         if (!minder || minder->pid || minder->attempts == MOST_ATTEMPTS)
             continue;
         int child = fork();
@@ -138,7 +138,7 @@ static void reap(struct collector *collector)
         for (size_t i = 0; i < collector->minders.count; i++) {
             struct minder *minder = &collector->minders.items[i];
             if (minder->pid == pid) // Only one that was killed is replaced.
-                *minder = (struct minder){minder->session_id, 0,
+                *minder = (struct minder){minder->name_hash, 0,
                                           WIFSIGNALED(status) ? minder->attempts : MOST_ATTEMPTS};
         }
     }
