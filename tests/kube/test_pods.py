@@ -1,5 +1,6 @@
 """Changed pods, run as real processes."""
 
+import json
 import re
 import shutil
 import signal
@@ -234,3 +235,19 @@ def test_under_nsys_a_match_runs_as_it_is_where_warpline_cannot(start_pod):
     shutil.copy("/bin/false", pod.volume("warpline") / "bin" / "warpline")  # As with an old glibc.
     assert pod.execute(PYTHON, "-c", "print('vllm')").finish() == (0, "vllm\n", "")
     assert "it runs unrecorded, since warpline cannot run in this image" in pod.delete()
+
+
+def test_under_nsys_start_and_stop_work_in_the_container(start_pod):
+    pod = start_pod(REPORTED + NSYS, annotations={"args": "--start-later", "injectionMatch": "."})
+    job = pod.execute(SIM)
+    job.do("launch before 1")
+    status, _, errors = pod.execute(WARPLINE, "start", "-o", "/data/window").finish()
+    assert status == 0, errors
+    job.do("launch during 2")
+    assert pod.execute(WARPLINE, "stop").finish()[:2] == (0, "/data/window.nsys-rep\n")
+    assert job.finish()[0] == 0
+    assert pod.delete().count("restarts under nsys") == 1
+    calls = [
+        json.loads(line)[0] for line in (pod.volume("data") / "calls").read_text().splitlines()
+    ]
+    assert calls[:3] == ["profile", "start", "stop"]

@@ -111,7 +111,10 @@ def test_slow_and_idle_clients_are_cut_off_and_hold_up_nobody(webhook):
 
 def test_unfinished_requests_cannot_fill_its_memory(tmp_path):
     make_certificate(tmp_path)
-    with closing(Webhook(tmp_path, "", "--timeout=600", "--drain=0")) as webhook, ExitStack() as stack:
+    with (
+        closing(Webhook(tmp_path, "", "--timeout=600", "--drain=0")) as webhook,
+        ExitStack() as stack,
+    ):
         for _ in range(20):
             connection = stack.enter_context(closing(webhook.connect()))
             with suppress(OSError):

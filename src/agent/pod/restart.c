@@ -31,8 +31,13 @@ static bool is_utility(const char *name)
     return strstr(" sh ash bash dash zsh ksh fish env tini dumb-init sudo su gosu timeout nohup "
                   "cat cp mv rm ls ln mkdir chmod chown touch echo test grep sed awk find xargs "
                   "head tail tee less sort tar gzip ps pgrep pkill kill sleep which dirname "
-                  "basename readlink curl wget git pip pip3 uv nvidia-smi nsys ncu warpline ",
+                  "basename readlink curl wget git pip pip3 uv nvidia-smi ",
                   word);
+}
+
+static bool is_profiler(const char *name)
+{
+    return strcmp(name, "warpline") == 0 || strcmp(name, "nsys") == 0 || strcmp(name, "ncu") == 0;
 }
 
 static bool is_own_program(const char *path, const char *own)
@@ -105,7 +110,10 @@ __attribute__((constructor)) static void consider(int count, char **words)
         return;
     int saved_errno = errno;
     struct pod pod;
-    if (pod_open(&pod) && pod_match(&pod, false)) {
+    if (pod_open(&pod) && is_profiler(program_invocation_short_name)) {
+        pod_log(&pod, "skipped", "it is a profiler, and what it starts is left to it");
+        setenv(POD_RESTARTED_VARIABLE, "1", 1);
+    } else if (pod.settings && pod.settings[0] && pod_match(&pod, false)) {
         if (is_utility(pod.name))
             pod_log(&pod, "skipped", "it is a shell or a common utility");
         else if (!gnu_get_libc_version)

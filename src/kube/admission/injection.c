@@ -5,8 +5,6 @@
 #include "kube/admission/values.h"
 #include "spool/pod.h"
 
-
-
 #define POD_AGENT POD_MOUNT "/" POD_LIBRARIES "/" POD_AGENT_LIBRARY
 #define POD_RESTARTER POD_MOUNT "/" POD_LIBRARIES "/" POD_RESTART_LIBRARY
 

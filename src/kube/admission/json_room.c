@@ -99,6 +99,7 @@ void text_append_json_value(struct text *text, json_t *value)
         text_append(text, json_is_true(value) ? STR("true") : STR("false"));
     } else {
         char word[64];
-        text_append(text, (struct str){word, json_dumpb(value, word, sizeof word, JSON_ENCODE_ANY)});
+        text_append(text,
+                    (struct str){word, json_dumpb(value, word, sizeof word, JSON_ENCODE_ANY)});
     }
 }

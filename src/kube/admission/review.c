@@ -25,8 +25,6 @@ static struct str member(json_t *object, const char *key)
     return str_from(json_string_value(json_object_get(object, key)));
 }
 
-
-
 static const char *reason_to_skip(json_t *request, json_t *pod, bool namespace_is_labelled)
 {
     if (!str_is(member(json_object_get(request, "kind"), "kind"), "Pod") ||
