@@ -22,5 +22,6 @@ void mapped_file_close(struct mapped_file *file);
 // Appends a file of at most `limit` bytes to `out`. Suits /proc, whose files state no size.
 MUST_CHECK struct error *file_read(const char *path, size_t limit, struct text *out);
 MUST_CHECK struct error *write_all(int descriptor, const void *bytes, size_t size);
+void remove_tree(const char *path); // As far as it can. Links are not followed.
 // Makes the folders above `path` that are missing.
 MUST_CHECK struct error *make_parent_folders(const char *path);

@@ -9,7 +9,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <ftw.h>
 #include <poll.h>
 #include <signal.h>
 #include <stdio.h>
@@ -144,13 +143,6 @@ static struct error *make_scratch(struct text *path)
                : error_system(errno, "cannot write in %.*s", (int)root_length, path->bytes);
 }
 
-static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *walk)
-{
-    (void)status, (void)type, (void)walk;
-    remove(path);
-    return 0;
-}
-
 // The live tests' processes are those that were given the folder.
 static void remove_scratch(const char *path)
 {
@@ -161,7 +153,7 @@ static void remove_scratch(const char *path)
     struct deadline deadline = deadline_after(200 * MILLISECONDS);
     for (size_t i = 0; i < left.count; i++)
         identity_wait(left.items[i], deadline);
-    nftw(path, remove_entry, 8, FTW_DEPTH | FTW_PHYS);
+    remove_tree(path);
     root_tidy();
 }
 

@@ -1,11 +1,11 @@
 // A .nsys-rep is in a private format, which only nsys reads. It is known by its name alone.
+#include "base/command_line.h"
 #include "base/parse.h"
 #include "base/program.h"
 #include "read/nsys/find_nsys.h"
 #include "read/reader.h"
 
 #include <errno.h>
-#include <ftw.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <strings.h>
@@ -30,13 +30,6 @@ static bool is_up_to_date(const char *database, const char *report)
     struct stat made, recorded;
     return stat(database, &made) == 0 && stat(report, &recorded) == 0 &&
            made.st_mtime >= recorded.st_mtime;
-}
-
-static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *walk)
-{
-    (void)status, (void)type, (void)walk;
-    remove(path);
-    return 0;
 }
 
 static struct error *convert_and_read(const char *nsys, const char *report, const char *folder,
@@ -64,24 +57,14 @@ static struct error *convert_and_read(const char *nsys, const char *report, cons
     return error_wrap(read_export(database, trace), "what `%s export` made of it", nsys);
 }
 
-static void append_shell_word(struct text *out, const char *word)
-{
-    static const char plain[] =
-        "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789./_-";
-    bool needs_quotes = word[strspn(word, plain)] != '\0';
-    text_append(out, needs_quotes ? STR(" '") : STR(" "));
-    for (; *word; word++)
-        text_append(out, *word == '\'' ? STR("'\\''") : (struct str){word, 1});
-    text_append(out, needs_quotes ? STR("'") : STR(""));
-}
-
 static struct error *explain_how_to_export(const char *report, const char *database)
 {
     CLEANUP(text_deinit) struct text paths = {0};
-    append_shell_word(&paths, database);
-    append_shell_word(&paths, report);
+    text_append_shell_word(&paths, str_from(database));
+    text_append_char(&paths, ' ');
+    text_append_shell_word(&paths, str_from(report));
     return error_new("only nsys can open it, and none was found. Where nsys is installed, run "
-                     "`nsys export --type sqlite -o%s`, then read that export",
+                     "`nsys export --type sqlite -o %s`, then read that export",
                      text_chars(&paths));
 }
 
@@ -104,7 +87,7 @@ static struct error *read_report(const struct source *source, struct trace *trac
     if (!mkdtemp(folder))
         return error_system(errno, "cannot make a folder for its export (TMPDIR chooses where)");
     struct error *err = convert_and_read(nsys.bytes, report, folder, trace);
-    nftw(folder, remove_entry, 8, FTW_DEPTH | FTW_PHYS);
+    remove_tree(folder);
     return err;
 }
 

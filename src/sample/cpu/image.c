@@ -18,11 +18,11 @@ enum {
 };
 #endif
 
-#define LIBDW_FUNCTIONS(X)                                                            \
-    X(elf_version)                                                                    \
-    X(elf_memory)                                                                     \
-    X(dwarf_getcfi_elf) X(dwarf_cfi_addrframe) X(dwarf_frame_info) X(dwarf_frame_cfa) \
-        X(dwarf_frame_register)
+// clang-format off
+#define LIBDW_FUNCTIONS(X)                                                                       \
+    X(elf_version) X(elf_memory) X(dwarf_getcfi_elf) X(dwarf_cfi_addrframe) X(dwarf_frame_info) \
+    X(dwarf_frame_cfa) X(dwarf_frame_register)
+// clang-format on
 
 static struct {
 #define DECLARE(name) __typeof__(name) *name; // NOLINT(bugprone-macro-parentheses)
