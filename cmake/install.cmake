@@ -23,6 +23,10 @@ foreach(folder IN LISTS folders)
 endforeach()
 install(FILES src/agent/python/sitecustomize.py DESTINATION "${libraries}/python")
 install(DIRECTORY "${PROJECT_BINARY_DIR}/lib/archives" DESTINATION "${libraries}" OPTIONAL)
+if(WARPLINE_ARCHIVES)
+  install(DIRECTORY "${WARPLINE_ARCHIVES}/" DESTINATION "${libraries}/archives"
+    FILES_MATCHING PATTERN "linux-*.run")
+endif()
 
 if(NOT CMAKE_CROSSCOMPILING AND NOT SKBUILD AND NOT WARPLINE_SANITIZE)
   add_custom_command(OUTPUT warpline.1 warpline.bash DEPENDS warpline

@@ -1,7 +1,4 @@
 # The agent runs inside the job, so only a test of its own builds it with a sanitizer.
-if(NOT CMAKE_SYSTEM_NAME STREQUAL "Linux")
-  return()
-endif()
 if(NOT WARPLINE_SANITIZE STREQUAL "thread")
   set_directory_properties(PROPERTIES COMPILE_OPTIONS "" LINK_OPTIONS "")
 endif()

@@ -4,6 +4,7 @@
 #include "analyze/labeller.h"
 #include "analyze/tallies.h"
 #include "base/parallel.h"
+#include "base/sort.h"
 
 #include <stdlib.h>
 
@@ -198,8 +199,8 @@ struct error *groups_rank(const struct groups *groups, const struct trace *trace
         return &error_no_memory;
     for (size_t i = 0; i < groups->list.count; i++)
         order[i] = i;
-    qsort_r(order, groups->list.count, sizeof *order, compare_groups,
-            &(struct ranking){groups, trace, by_process});
+    sort_with(order, groups->list.count, sizeof *order, compare_groups,
+              &(struct ranking){groups, trace, by_process});
     *out = order;
     return NULL;
 }

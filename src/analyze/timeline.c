@@ -3,6 +3,7 @@
 #include "analyze/call_index.h"
 #include "analyze/columns.h"
 #include "base/parallel.h"
+#include "base/sort.h"
 
 #include <assert.h>
 
@@ -78,7 +79,7 @@ static void sort_items(item_list *items, int (*compare)(const void *, const void
            compare(&items->items[sorted - 1], &items->items[sorted], (void *)trace) <= 0)
         sorted++;
     if (sorted < items->count)
-        qsort_r(items->items, items->count, sizeof *items->items, compare, (void *)trace);
+        sort_with(items->items, items->count, sizeof *items->items, compare, (void *)trace);
 }
 
 struct error *list_by_start(const struct trace *trace, kind_set kinds, enum kernel_naming naming,

@@ -13,6 +13,14 @@ struct command {
     void (*print_more_help)(void);                 // May be NULL.
 };
 
+// For `run`. A build that cannot record still knows these commands, to send them elsewhere.
+#ifdef WARPLINE_NO_RECORDING
+#define LINUX_ONLY(run) refuse_to_record
+int refuse_to_record(const struct arguments *arguments);
+#else
+#define LINUX_ONLY(run) run
+#endif
+
 // Each list ends in NULL.
 extern const struct command *const recording_commands[];
 extern const struct command *const reading_commands[];

@@ -10,13 +10,12 @@
 #include <stdlib.h>
 
 const struct command_group command_groups[] = {
-    {"Recording", recording_commands},
-    {"Reading", reading_commands},
+    {"Recording", recording_commands}, {"Reading", reading_commands},
+#ifndef WARPLINE_NO_RECORDING
     {"Kubernetes", kube_commands},
-    {"Diagnosis", doctor_commands},
-    {"Other machines", remote_commands},
-    {"Shell", reference_commands},
-    {0},
+#endif
+    {"Diagnosis", doctor_commands},    {"Other machines", remote_commands},
+    {"Shell", reference_commands},     {0},
 };
 
 struct error *find_command(const char *name, const struct command **out)
@@ -34,6 +33,15 @@ struct error *find_command(const char *name, const struct command **out)
     return spelling_error(&spelling, "command", "");
 }
 
+#ifdef WARPLINE_NO_RECORDING
+int refuse_to_record(const struct arguments *arguments)
+{
+    (void)arguments;
+    return say_error(error_new("recording needs Linux. To run this command on a Linux machine, "
+                               "put `remote HOST` before it"));
+}
+#endif
+
 static int run_command(const char *name, char **words)
 {
     const struct command *command;
@@ -41,7 +49,9 @@ static int run_command(const char *name, char **words)
     if (err)
         return say_error(err);
     CLEANUP(free_pointer) shim_words shimmed = {0};
+#ifndef WARPLINE_NO_RECORDING
     err = is_called_as_nsys() ? add_nsys_defaults(name, words, &shimmed) : NULL;
+#endif
     CLEANUP(arguments_deinit) struct arguments arguments = {0};
     if (!err)
         err = arguments_parse(&arguments, command->flags, command->runs_job,
@@ -58,8 +68,12 @@ static int run_command(const char *name, char **words)
 
     signal(SIGXFSZ, SIG_IGN); // A file size limit then gives an error that can be reported.
     int status;
+#ifdef WARPLINE_NO_RECORDING
+    status = command->run(&arguments);
+#else
     if (!run_for_pod(command, &arguments, &status))
         status = command->run(&arguments);
+#endif
     if ((fflush(stdout) != 0 || ferror(stdout)) && status == EXIT_SUCCESS)
         return say_error(error_system(errno ? errno : EIO, "cannot write to standard output"));
     return status;

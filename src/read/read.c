@@ -1,6 +1,7 @@
 #include "read/read.h"
 
 #include "base/parallel.h"
+#include "base/sort.h"
 #include "read/reader.h"
 #include "trace/merge.h"
 
@@ -112,10 +113,15 @@ static struct error *add_found(struct job *job, const char *folder, const char *
                : ARRAY_PUSH(&job->parts, (struct part){.path = path, .was_found = true});
 }
 
+static int compare_entries(const struct dirent **left, const struct dirent **right)
+{
+    return compare_naturally((*left)->d_name, (*right)->d_name);
+}
+
 static struct error *add_folder(struct job *job, const char *folder)
 {
     struct dirent **entries;
-    int count = scandir(folder, &entries, is_visible, versionsort);
+    int count = scandir(folder, &entries, is_visible, compare_entries);
     if (count < 0)
         return error_system(errno, "cannot list it");
     struct error *err = count == 0 ? error_new("the folder holds no trace") : NULL;

@@ -140,6 +140,10 @@ enum {
 
 typedef uint64_t field_set;
 #define FIELD_BIT(field) ((field_set)1 << (field))
+#ifdef __APPLE__ // Its math.h makes a macro of a name that FIELDS takes.
+#include <math.h>
+#undef DOMAIN
+#endif
 // FIELDS(START, NAME) is the set of FIELD_START and FIELD_NAME. It takes up to four.
 #define FIELDS(...) FIELDS_PADDED(__VA_ARGS__, COUNT, COUNT, COUNT, COUNT)
 #define FIELDS_PADDED(a, b, c, d, ...)                                                             \

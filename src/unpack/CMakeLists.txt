@@ -1,5 +1,5 @@
 # The archive that `warpline remote` sends: a small program with the compressed files behind it.
-if(NOT CMAKE_SYSTEM_NAME STREQUAL "Linux" OR WARPLINE_SANITIZE)
+if(WARPLINE_SANITIZE)
   return()
 endif()
 warpline_find_library(ZSTD_LIBRARY zstd libzstd-dev)

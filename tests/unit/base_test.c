@@ -2,6 +2,7 @@
 #include "base/map.h"
 #include "base/parallel.h"
 #include "base/parse.h"
+#include "base/sort.h"
 #include "base/text.h"
 #include "check.h"
 
@@ -79,4 +80,16 @@ TEST(parallel_work_reports_its_first_failure)
     CHECK_FAILS(parallel_for(100, fail_from_40, runs), "piece 40");
     for (size_t i = 0; i <= 40; i++)
         CHECK_INT(runs[i], 1);
+}
+
+TEST(numbers_in_names_compare_by_value)
+{
+    const char *names[] = {"",      "2024.6.2", "2024.10.1", "rank",   "rank0", "rank02",
+                           "rank2", "rank2.a",  "rank9",     "rank10", "rankA"};
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        for (size_t j = 0; j < COUNT_OF(names); j++) {
+            int order = compare_naturally(names[i], names[j]);
+            CHECK_INT((order > 0) - (order < 0), (i > j) - (i < j));
+        }
+    }
 }

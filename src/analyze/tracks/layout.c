@@ -3,6 +3,7 @@
 #include "analyze/tracks/tracks.h"
 #include "base/parallel.h"
 
+#include "base/sort.h"
 // An enclosing slice comes before those in it.
 static bool precedes(const struct slice *a, const struct slice *b)
 {
@@ -131,8 +132,8 @@ struct error *tracks_finish(struct tracks *tracks)
         held += tracks->trace->batches[kind].count;
     TRY(parallel_for(held, add_held_batch, tracks));
     if (tracks->list.count > 0)
-        qsort_r(tracks->list.items, tracks->list.count, sizeof(struct track), compare_tracks,
-                (void *)tracks->trace);
+        sort_with(tracks->list.items, tracks->list.count, sizeof(struct track), compare_tracks,
+                  (void *)tracks->trace);
     TRY(parallel_for(tracks->list.count, lay_out_track, tracks));
     for (size_t i = 0; i < tracks->list.count; i++) {
         struct track *track = &tracks->list.items[i];

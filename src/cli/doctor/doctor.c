@@ -121,34 +121,16 @@ int run_doctor(const struct arguments *arguments)
     return status ? status : has_failure;
 }
 
-static const struct flag doctor_flags[] = {
-    {"json", 0, VALUE_NONE, NULL, "Print an array of check, status, detail and fix"},
-    {"bundle", 0, VALUE_REQUIRED, "FILE", "Also write a file for a bug report, with no secrets"},
-    {"force-overwrite", 'f', VALUE_BOOLEAN, NULL, "Replace that file if it exists"},
-    {"timeout", 0, VALUE_REQUIRED, "SECONDS", "How long the checks may take (default 4)"},
-    {0},
-};
-
-static const struct command doctor_command = {
-    .name = "doctor",
-    .operands = "",
-    .about = "Check this machine, and say what will work here",
-    .flags = {doctor_flags},
-    .run = run_doctor,
-};
-
 static int run_tiny_job(const struct arguments *arguments)
 {
     bool uses_gpu = str_is(str_from(arguments->operands.items[0]), "cuda");
     return uses_gpu ? tiny_job_launch_kernels() : tiny_job_emit_ranges();
 }
 
-static const struct command tiny_job_command = {
+const struct command tiny_job_command = {
     .name = "tiny-job",
     .operands = "nvtx|cuda",
     .about = "Be the job of the doctor's live tests",
     .is_internal = true,
     .run = run_tiny_job,
 };
-
-const struct command *const doctor_commands[] = {&doctor_command, &tiny_job_command, NULL};

@@ -2,7 +2,6 @@
 #include "base/parse.h"
 #include "cli/message.h"
 #include "cli/recording/commands.h"
-#include "cli/recording/flag_tables.h"
 #include "cli/recording/joining.h"
 #include "session/identity.h"
 #include "session/job/enlist.h"
@@ -63,22 +62,7 @@ static struct error *adopt(const struct arguments *arguments)
     return err ? err : print_variables(&job);
 }
 
-static int run_adopt(const struct arguments *arguments)
+int run_adopt_command(const struct arguments *arguments)
 {
     return say_error(adopt(arguments));
 }
-
-static const struct flag adopt_flags[] = {
-    {"pid", 0, VALUE_REQUIRED, "PID", "The process, which has not yet used CUDA or NVTX"},
-    SESSION_NEW_FLAG,
-    {"session", 0, VALUE_REQUIRED, "NAME", "Join this session, or make it"},
-    {0},
-};
-
-const struct command adopt_command = {
-    .name = "adopt",
-    .operands = "",
-    .about = "Give a running process a session, and print the variables that it must set",
-    .flags = {adopt_flags, job_flags, capture_flags, output_flags, other_nsys_flags},
-    .run = run_adopt,
-};

@@ -1,6 +1,5 @@
 #include "cli/message.h"
 #include "cli/recording/commands.h"
-#include "cli/recording/flag_tables.h"
 #include "cli/recording/joining.h"
 #include "cli/recording/nsys/engine.h"
 #include "session/capture.h"
@@ -24,17 +23,7 @@ static struct error *cancel(const struct arguments *arguments)
     return NULL;
 }
 
-static int run_cancel(const struct arguments *arguments)
+int run_cancel_command(const struct arguments *arguments)
 {
     return say_error(cancel(arguments));
 }
-
-static const struct flag cancel_flags[] = {SESSION_FLAG, NSYS_TIMEOUT_FLAG, {0}};
-
-const struct command cancel_command = {
-    .name = "cancel",
-    .operands = "",
-    .about = "End recording and throw the capture away; the job runs on",
-    .flags = {cancel_flags},
-    .run = run_cancel,
-};

@@ -14,3 +14,15 @@ extern const struct command status_command;
 extern const struct command recover_command;
 extern const struct command shim_command;
 extern const struct command trampoline_command;
+
+int run_profile_command(const struct arguments *arguments);
+int run_launch_command(const struct arguments *arguments);
+int run_start_command(const struct arguments *arguments);
+int run_stop_command(const struct arguments *arguments);
+int run_snapshot_command(const struct arguments *arguments);
+int run_cancel_command(const struct arguments *arguments);
+int run_shutdown_command(const struct arguments *arguments);
+int run_sessions_command(const struct arguments *arguments);
+int run_status_command(const struct arguments *arguments);
+int run_recover_command(const struct arguments *arguments);
+int run_adopt_command(const struct arguments *arguments);

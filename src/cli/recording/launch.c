@@ -1,6 +1,5 @@
 #include "cli/message.h"
 #include "cli/recording/commands.h"
-#include "cli/recording/flag_tables.h"
 #include "cli/recording/joining.h"
 #include "cli/recording/nsys/engine.h"
 #include "cli/recording/outcome.h"
@@ -30,7 +29,7 @@ static struct error *join(const struct options *options, struct session *session
     return NULL;
 }
 
-static int run_launch(const struct arguments *arguments)
+int run_launch_command(const struct arguments *arguments)
 {
     CLEANUP(options_deinit) struct options options = {0};
     CLEANUP(job_deinit) struct job job = {0};
@@ -57,18 +56,3 @@ static int run_launch(const struct arguments *arguments)
         give_up_recording(err, &options, &session, &job);
     return job_explain_failure(&job, job_exec(&job), &telling_listener);
 }
-
-static const struct flag launch_flags[] = {
-    SESSION_NEW_FLAG,
-    {"session", 0, VALUE_REQUIRED, "NAME", "Join this session, or make it"},
-    {0},
-};
-
-const struct command launch_command = {
-    .name = "launch",
-    .operands = "[--] PROGRAM [ARGUMENT...]",
-    .about = "Become a program, ready for `start` but not recording",
-    .flags = {launch_flags, job_flags, capture_flags, output_flags, other_nsys_flags},
-    .runs_job = true,
-    .run = run_launch,
-};

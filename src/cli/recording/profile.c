@@ -1,7 +1,6 @@
 #include "base/deadline.h"
 #include "cli/message.h"
 #include "cli/recording/commands.h"
-#include "cli/recording/flag_tables.h"
 #include "cli/recording/joining.h"
 #include "cli/recording/nsys/engine.h"
 #include "cli/recording/nsys/shim.h"
@@ -129,7 +128,7 @@ static int run_unrecorded(struct profile *profile, bool is_strict)
     return outcome_status(supervisor_end(&profile->supervisor), true);
 }
 
-static int run_profile(const struct arguments *arguments)
+int run_profile_command(const struct arguments *arguments)
 {
     CLEANUP(profile_deinit) struct profile profile = {0};
     struct error *err = prepare_job(arguments, &profile.options, &profile.job);
@@ -159,14 +158,3 @@ static int run_profile(const struct arguments *arguments)
     return code ? job_explain_failure(&profile.job, code, &telling_listener)
                 : outcome_status(status, is_strict);
 }
-
-static const struct flag profile_flags[] = {SESSION_NEW_FLAG, {0}};
-
-const struct command profile_command = {
-    .name = "profile",
-    .operands = "[--] PROGRAM [ARGUMENT...]",
-    .about = "Run a program and record it",
-    .flags = {output_flags, job_flags, capture_flags, profile_flags, other_nsys_flags},
-    .runs_job = true,
-    .run = run_profile,
-};

@@ -2,7 +2,6 @@
 #include "cli/message.h"
 #include "cli/recording/commands.h"
 #include "cli/recording/ending.h"
-#include "cli/recording/flag_tables.h"
 #include "cli/recording/outcome.h"
 #include "session/capture.h"
 #include "session/directory.h"
@@ -81,7 +80,7 @@ static int recover_named(const struct options *options, const char *name)
     return say_error(err ? err : recover(options, &session, true));
 }
 
-static int run_recover(const struct arguments *arguments)
+int run_recover_command(const struct arguments *arguments)
 {
     if (arguments->operands.count > 1)
         return say_error(error_usage("recover: it takes one session's name, or none for all"));
@@ -98,13 +97,3 @@ static int run_recover(const struct arguments *arguments)
     outcome_print_stats();
     return outcome_status(status, arguments_enabled(arguments, "strict"));
 }
-
-static const struct flag recover_flags[] = {{"session", 0, VALUE_REQUIRED}, {0}};
-
-const struct command recover_command = {
-    .name = "recover",
-    .operands = "[SESSION]",
-    .about = "Pack what killed sessions left behind, and print the paths",
-    .flags = {output_flags, recover_flags},
-    .run = run_recover,
-};

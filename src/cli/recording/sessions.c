@@ -45,22 +45,7 @@ static struct error *list(const struct arguments *arguments)
     return NULL;
 }
 
-static int run_sessions(const struct arguments *arguments)
+int run_sessions_command(const struct arguments *arguments)
 {
     return say_error(list(arguments));
 }
-
-static const struct flag sessions_flags[] = {
-    {"show-header", 'p', VALUE_BOOLEAN, NULL, "With false, leave out the first line"},
-    {"output-format", 'f', VALUE_REQUIRED, "plain|json", "How to print the list"},
-    {"json", 0, VALUE_NONE},
-    {0},
-};
-
-const struct command sessions_command = {
-    .name = "sessions",
-    .operands = "list",
-    .about = "List the sessions",
-    .flags = {sessions_flags},
-    .run = run_sessions,
-};

@@ -1,6 +1,5 @@
 #include "cli/message.h"
 #include "cli/recording/commands.h"
-#include "cli/recording/flag_tables.h"
 #include "cli/recording/joining.h"
 #include "cli/recording/nsys/engine.h"
 #include "session/capture.h"
@@ -33,17 +32,7 @@ static struct error *shut_down(const struct arguments *arguments)
     return NULL;
 }
 
-static int run_shutdown(const struct arguments *arguments)
+int run_shutdown_command(const struct arguments *arguments)
 {
     return say_error(shut_down(arguments));
 }
-
-static const struct flag shutdown_flags[] = {SESSION_FLAG, KILL_FLAG, NSYS_TIMEOUT_FLAG, {0}};
-
-const struct command shutdown_command = {
-    .name = "shutdown",
-    .operands = "",
-    .about = "End a session, and any capture with it",
-    .flags = {shutdown_flags},
-    .run = run_shutdown,
-};

@@ -1,6 +1,5 @@
 #include "cli/message.h"
 #include "cli/recording/commands.h"
-#include "cli/recording/flag_tables.h"
 #include "cli/recording/joining.h"
 #include "cli/recording/outcome.h"
 #include "session/pack.h"
@@ -26,20 +25,10 @@ static struct error *snapshot(const struct arguments *arguments)
     return pack_snapshot(&session, &plan);
 }
 
-static int run_snapshot(const struct arguments *arguments)
+int run_snapshot_command(const struct arguments *arguments)
 {
     struct error *err = snapshot(arguments);
     outcome_print_paths();
     outcome_print_stats();
     return outcome_status(say_error(err), arguments_enabled(arguments, "strict"));
 }
-
-static const struct flag snapshot_flags[] = {SESSION_FLAG, KEEP_FLAG, {0}};
-
-const struct command snapshot_command = {
-    .name = "snapshot",
-    .operands = "",
-    .about = "Write what a session has so far, and print its path; recording goes on",
-    .flags = {snapshot_flags, output_flags},
-    .run = run_snapshot,
-};

@@ -1,7 +1,6 @@
 #include "base/deadline.h"
 #include "cli/message.h"
 #include "cli/recording/commands.h"
-#include "cli/recording/flag_tables.h"
 #include "cli/recording/joining.h"
 #include "cli/recording/nsys/engine.h"
 #include "cli/recording/outcome.h"
@@ -143,23 +142,7 @@ static struct error *start(const struct arguments *arguments)
     return begin(&options, &session);
 }
 
-static int run_start(const struct arguments *arguments)
+int run_start_command(const struct arguments *arguments)
 {
     return outcome_status(say_error(start(arguments)), arguments_enabled(arguments, "strict"));
 }
-
-static const struct flag start_flags[] = {
-    SESSION_FLAG,
-    SESSION_NEW_FLAG,
-    {"at", 0, VALUE_REQUIRED, "TIME", "Wait for this moment: 14:30:00, ISO 8601 or Unix time",
-     FLAG_WARPLINE_ONLY},
-    {0},
-};
-
-const struct command start_command = {
-    .name = "start",
-    .operands = "",
-    .about = "Begin recording, and return once every process records",
-    .flags = {start_flags, output_flags, capture_flags, job_flags, other_nsys_flags},
-    .run = run_start,
-};

@@ -1,7 +1,6 @@
 #include "cli/doctor/doctor.h"
 #include "cli/message.h"
 #include "cli/recording/commands.h"
-#include "cli/recording/flag_tables.h"
 #include "cli/recording/joining.h"
 #include "cli/recording/session_view.h"
 #include "session/conductor.h"
@@ -57,7 +56,7 @@ static struct error *show_status(const struct arguments *arguments)
     return NULL;
 }
 
-static int run_status(const struct arguments *arguments)
+int run_status_command(const struct arguments *arguments)
 {
     if (arguments_enabled(arguments, "environment") || arguments_enabled(arguments, "all")) {
         run_doctor(arguments); // Scripts expect this to succeed whatever it finds.
@@ -65,20 +64,3 @@ static int run_status(const struct arguments *arguments)
     }
     return say_error(show_status(arguments));
 }
-
-static const struct flag status_flags[] = {
-    SESSION_FLAG,
-    {"json", 0, VALUE_NONE, NULL, "Print one JSON object"},
-    {"environment", 'e', VALUE_NONE, NULL, "Check the machine, as `warpline doctor` does"},
-    {"network", 'n', VALUE_NONE, .id = FLAG_LACKING},
-    {"all", 0, VALUE_NONE},
-    {0},
-};
-
-const struct command status_command = {
-    .name = "status",
-    .operands = "",
-    .about = "Show a session's state",
-    .flags = {status_flags},
-    .run = run_status,
-};

@@ -1,7 +1,6 @@
 #include "cli/message.h"
 #include "cli/recording/commands.h"
 #include "cli/recording/ending.h"
-#include "cli/recording/flag_tables.h"
 #include "cli/recording/joining.h"
 #include "cli/recording/outcome.h"
 
@@ -21,7 +20,7 @@ static struct error *stop(const struct arguments *arguments, bool *is_strict)
     return err;
 }
 
-static int run_stop(const struct arguments *arguments)
+int run_stop_command(const struct arguments *arguments)
 {
     bool is_strict = false;
     struct error *err = stop(arguments, &is_strict);
@@ -29,18 +28,3 @@ static int run_stop(const struct arguments *arguments)
     outcome_print_stats();
     return outcome_status(say_error(err), is_strict);
 }
-
-static const struct flag stop_flags[] = {
-    SESSION_FLAG,
-    KEEP_FLAG,
-    {"defer-report", 0, VALUE_BOOLEAN, .id = FLAG_LACKING},
-    {0},
-};
-
-const struct command stop_command = {
-    .name = "stop",
-    .operands = "",
-    .about = "End recording, write the trace and print its path; the job runs on",
-    .flags = {stop_flags, output_flags},
-    .run = run_stop,
-};

@@ -1,6 +1,7 @@
 #include "read/chrome/builder.h"
 
 #include "base/map.h"
+#include "base/sort.h"
 #include "read/chrome/header.h"
 #include "trace/collector.h"
 #include "trace/key_set.h"
@@ -271,8 +272,8 @@ static struct error *say_what_was_left_out(struct builder *builder)
     struct map *counts = &builder->left_out_by_category;
     if (counts->count == 0)
         return NULL;
-    qsort_r(counts->entries, counts->capacity, sizeof *counts->entries, compare_categories,
-            trace->names);
+    sort_with(counts->entries, counts->capacity, sizeof *counts->entries, compare_categories,
+              trace->names);
     CLEANUP(text_deinit) struct text list = {0};
     for (const struct map_entry *entry = counts->entries;
          entry < counts->entries + counts->capacity; entry++)

@@ -2,6 +2,7 @@
 
 #include "base/array.h"
 #include "base/program.h"
+#include "base/sort.h"
 
 #include <glob.h>
 #include <stdlib.h>
@@ -36,7 +37,7 @@ static bool find_newest(const char *pattern, struct text *path)
     for (size_t i = 0; i < count; i++) {
         const char *match = matches.gl_pathv[i];
         if (is_program(match) && is_not_warpline(match) &&
-            (!newest || strverscmp(match, newest) > 0))
+            (!newest || compare_naturally(match, newest) > 0))
             newest = match;
     }
     text_clear(path);
