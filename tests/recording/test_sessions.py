@@ -68,6 +68,7 @@ def test_on_overlayfs_a_stopped_cuda_process_is_named_and_a_dead_one_not_awaited
             {WARPLINE} start; tell "launch k 5"; {WARPLINE} stop -o rounds/$round >/dev/null
         done
         {WARPLINE} start; kill -STOP $!
+        while grep -L stopped /proc/$!/task/*/status | grep -q .; do sleep 0.01; done
         {WARPLINE} stop --timeout 0.3 -o stopped >/dev/null; kill -CONT $!
         {WARPLINE} start; kill -KILL $!
         {WARPLINE} stop --timeout 1000 -o killed >/dev/null

@@ -64,11 +64,11 @@ def test_a_child_of_vfork_records_nothing_in_its_parents_name():
     assert os_calls() == {"waitpid": 30}
 
 
-def test_another_preloaded_library_keeps_working(monkeypatch):
+def test_another_preloaded_library_keeps_working():
     source = 'int nanosleep() { write(1, "z", 1); return 0; }'
     run("cc", "-shared", "-fPIC", "-w", "-x", "c", "-o", "other.so", "-", input=source)
-    monkeypatch.setenv("LD_PRELOAD", f"{Path.cwd()}/other.so")
-    assert warpline("profile", *EVERY_CALL, PLANTED, "sleeps").stdout == "z" * 20
+    preloaded = {**os.environ, "LD_PRELOAD": f"{Path.cwd()}/other.so"}
+    assert warpline("profile", *EVERY_CALL, PLANTED, "sleeps", env=preloaded).stdout == "z" * 20
     assert os_calls() == {"write": 20}
 
 
