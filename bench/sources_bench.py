@@ -48,7 +48,9 @@ def beside_lttng():
 
 
 def added(wrapper, what):
-    return cost(*wrapper, what=what, count=CALLS).ns - cost(what=what, count=CALLS).ns
+    more = cost(*wrapper, what=what, count=CALLS).ns - cost(what=what, count=CALLS).ns
+    assert what != "calls" or more > 5, f"{wrapper[0]} did not intercept the calls"
+    return more
 
 
 def call_over_clock_reads():
@@ -85,7 +87,15 @@ def cupti_record():
     return float(output.split("ns_per_record=")[1].split()[0])
 
 
+def fresh_word():
+    nanoseconds = cost(what="words", count=20 * 4 * 131072).ns
+    for path in Path().glob("words-*"):
+        path.unlink()
+    return nanoseconds
+
+
 def results():
+    yield Result("Eight fresh bytes of a mapped file", [fresh_word() for _ in ROUNDS], "ns")
     yield beside_lttng()
     yield Result("Agent's handling of a CUPTI record", [cupti_record() for _ in ROUNDS], "ns", 30)
     what = "An intercepted call, over two clock reads"

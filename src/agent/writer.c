@@ -88,7 +88,6 @@ static bool open_chunk(struct writer *writer, size_t size)
     chunk->magic = CHUNK_MAGIC;
 
     writer->chunk_size = size;
-    atomic_fetch_add(&mapped_bytes, size);
     writer->chunk = chunk;
     writer->capacity = (uint32_t)((size - sizeof *chunk) / sizeof(uint64_t));
     writer->base_ticks = chunk->opened.ticks;
@@ -101,11 +100,21 @@ static bool open_chunk(struct writer *writer, size_t size)
     return true;
 }
 
+// It counts before the slow part, or many threads at once would each see the same room.
+static bool open_counted_chunk(struct writer *writer, size_t size)
+{
+    atomic_fetch_add(&mapped_bytes, size);
+    bool is_open = open_chunk(writer, size);
+    if (!is_open)
+        atomic_fetch_sub(&mapped_bytes, size);
+    return is_open;
+}
+
 // Near the cap or a limit, a small chunk may fit where a large one does not.
 static bool open_largest_chunk(struct writer *writer, size_t last_size, size_t words)
 {
-    return open_chunk(writer, next_chunk_size(last_size, words)) ||
-           (last_size && open_chunk(writer, next_chunk_size(0, words)));
+    return open_counted_chunk(writer, next_chunk_size(last_size, words)) ||
+           (last_size && open_counted_chunk(writer, next_chunk_size(0, words)));
 }
 
 static bool open_recycled_chunk(struct writer *writer, size_t words)

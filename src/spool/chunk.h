@@ -68,6 +68,7 @@ enum record_type {
     RECORD_ALLOCATION,  //              struct allocation_body
     RECORD_CPU_SAMPLE,  // stack        struct cpu_sample_body
     RECORD_GPU_METRIC,  // name         struct gpu_metric_body
+    RECORD_SAME_KERNEL, // place        struct same_kernel_body
 };
 
 struct thread_body {
@@ -130,6 +131,14 @@ struct kernel_body {
     uint32_t static_shared;
     uint32_t dynamic_shared;
     uint32_t unused;
+};
+
+// Otherwise like the RECORD_KERNEL whose head is at `place` in the chunk's words. Fresh pages are
+// most of a record's cost, and a job launches the same kernels again and again.
+struct same_kernel_body {
+    uint32_t duration_ns;
+    uint32_t correlation;
+    int64_t end_ns;
 };
 
 // Kinds are as CUPTI numbers them.

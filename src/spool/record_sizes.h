@@ -35,6 +35,7 @@ static inline size_t record_words(uint64_t head)
         [RECORD_CATEGORY] = 1 + WORDS_OF(struct category_body),
         [RECORD_THREAD_NAME] = 2,
         [RECORD_DEVICE] = 1 + WORDS_OF(struct device_body),
+        [RECORD_SAME_KERNEL] = 1 + WORDS_OF(struct same_kernel_body),
         [RECORD_OPERATOR] = 1,
         [RECORD_OS_CALL] = 1 + WORDS_OF(struct os_call_body),
         [RECORD_ALLOCATION] = 1 + WORDS_OF(struct allocation_body),

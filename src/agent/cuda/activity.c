@@ -11,14 +11,54 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct writer writers[2];
 static uint64_t latest_end_ns;
 
+// Returns NULL if the record belongs to no capture, or has been counted as dropped.
+INLINE struct writer *ready_writer(uint32_t correlation, bool always_on, const char *text,
+                                   uint32_t *name)
+{
+    uint32_t generation = captures_find_owner(correlation, always_on);
+    struct writer *writer = &writers[generation / 2 % 2];
+    return generation && writer_ready(writer, generation, text, name) ? writer : NULL;
+}
+
 INLINE void store(enum record_type type, uint32_t correlation, const char *text, const void *body,
                   size_t size)
 {
-    uint32_t generation = captures_find_owner(correlation, type == RECORD_GRAPH);
-    struct writer *writer = &writers[generation / 2 % 2];
     uint32_t name = 0;
-    if (generation && writer_ready(writer, generation, text, &name))
+    struct writer *writer = ready_writer(correlation, type == RECORD_GRAPH, text, &name);
+    if (writer)
         writer_append(writer, record_head(type, 0, name), body, size);
+}
+
+// `place` is only a hint, which may be left from another chunk.
+INLINE bool is_like_kernel_at(const struct writer *writer, uint32_t place, uint64_t head,
+                              const struct kernel_body *body)
+{
+    const size_t alike = offsetof(struct kernel_body, gpu.stream);
+    if (place + WORDS_OF(*body) >= writer->used || writer->chunk->words[place] != head)
+        return false;
+    const struct kernel_body *earlier = (const void *)&writer->chunk->words[place + 1];
+    return earlier->gpu.graph_node == body->gpu.graph_node &&
+           earlier->gpu.graph == body->gpu.graph &&
+           memcmp((const char *)earlier + alike, (const char *)body + alike,
+                  sizeof *body - alike) == 0;
+}
+
+INLINE void append_kernel(struct writer *writer, uint32_t name, const struct kernel_body *body)
+{
+    static uint32_t places[4096];
+    uint64_t head = record_head(RECORD_KERNEL, 0, name);
+    uint64_t shape = name + ((uint64_t)body->grid[0] << 20) + ((uint64_t)body->grid[1] << 40) +
+                     body->gpu.graph_node;
+    uint32_t *place = &places[shape * 0x9e3779b97f4a7c15U >> 52];
+    struct same_kernel_body same = {(uint32_t)(body->gpu.end_ns - body->gpu.start_ns),
+                                    body->gpu.correlation, body->gpu.end_ns};
+    if (same.end_ns - same.duration_ns == body->gpu.start_ns &&
+        is_like_kernel_at(writer, *place, head, body)) {
+        writer_append(writer, record_head(RECORD_SAME_KERNEL, 0, *place), &same, sizeof same);
+        return;
+    }
+    *place = writer->used;
+    writer_append(writer, head, body, sizeof *body);
 }
 
 INLINE struct gpu_body gpu_body_of(struct cupti_times times, struct cupti_place place,
@@ -52,7 +92,10 @@ static void store_kernel(const struct cupti_kernel *kernel)
         .static_shared = kernel->static_shared,
         .dynamic_shared = kernel->dynamic_shared,
     };
-    store(RECORD_KERNEL, kernel->correlation, kernel->name, &body, sizeof body);
+    uint32_t name = 0;
+    struct writer *writer = ready_writer(kernel->correlation, false, kernel->name, &name);
+    if (writer)
+        append_kernel(writer, name, &body);
 }
 
 static void store_copy(const struct cupti_copy_head *head, struct gpu_body gpu,

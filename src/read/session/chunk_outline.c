@@ -12,6 +12,7 @@ static int64_t absolute_time(const uint64_t *record)
     case RECORD_CLOCK:
     case RECORD_WHOLE_CALL:
     case RECORD_KERNEL:
+    case RECORD_SAME_KERNEL:
     case RECORD_MEMCPY:
     case RECORD_MEMSET:
     case RECORD_GRAPH:

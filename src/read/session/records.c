@@ -68,6 +68,22 @@ struct error *record_cursor_load(struct record_cursor *cursor, const struct sess
     return NULL;
 }
 
+// Returns whether the earlier record is there.
+static bool expand_kernel(struct record_cursor *cursor, struct record *record)
+{
+    size_t place = record->argument;
+    if (place + WORDS_OF(cursor->kernel) >= cursor->count)
+        return false;
+    const struct same_kernel_body *same = record->body;
+    memcpy(&cursor->kernel, &cursor->words[place + 1], sizeof cursor->kernel);
+    cursor->kernel.gpu.start_ns = (int64_t)((uint64_t)same->end_ns - same->duration_ns);
+    cursor->kernel.gpu.end_ns = same->end_ns;
+    cursor->kernel.gpu.correlation = same->correlation;
+    *record =
+        (struct record){RECORD_KERNEL, record_argument(cursor->words[place]), 0, &cursor->kernel};
+    return true;
+}
+
 struct error *record_cursor_next(struct record_cursor *cursor, struct trace *trace,
                                  struct record *record)
 {
@@ -77,7 +93,8 @@ struct error *record_cursor_next(struct record_cursor *cursor, struct trace *tra
         *record = (struct record){head & ((1 << TYPE_BITS) - 1), (uint32_t)(head >> 32),
                                   (uint32_t)head >> TYPE_BITS, &cursor->words[at + 1]};
         size_t words = record_words(head);
-        if (!words || words > cursor->count - at) {
+        if (!words || words > cursor->count - at ||
+            (record->type == RECORD_SAME_KERNEL && !expand_kernel(cursor, record))) {
             give_up(cursor, trace, cursor->count - at);
             cursor->next = cursor->count;
             break;

@@ -20,7 +20,8 @@ struct record_cursor {
     bool follows_gap;
 
     uint64_t *words;
-    name_id *names; // By the index of their text in `words`.
+    name_id *names;            // By the index of their text in `words`.
+    struct kernel_body kernel; // A RECORD_SAME_KERNEL is given as a whole one.
     size_t count;
     size_t next;
     bool damaged; // The chunk ended early, and the loss has been counted.
