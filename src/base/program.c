@@ -104,6 +104,14 @@ static pid_t wait_until(pid_t child, struct deadline deadline, int *status)
     }
 }
 
+void child_kill(int child)
+{
+    int status;
+    // It may have died and been reaped, and its id be another's.
+    if (waitpid(child, &status, WNOHANG) == 0 && kill(child, SIGKILL) == 0)
+        wait_until(child, deadline_after(SECONDS), &status);
+}
+
 static struct error *supervise(pid_t child, struct deadline deadline, struct program_result *result)
 {
     int status = 0;

@@ -7,7 +7,6 @@
 #include <errno.h>
 #include <signal.h>
 #include <stdio.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 typedef ARRAY(const char *) word_list;
@@ -116,8 +115,7 @@ void transport_close(struct transport *transport)
     close_descriptor(&transport->input);
     close_descriptor(&transport->output);
     close_descriptor(&transport->errors);
-    kill(transport->pid, SIGKILL);
-    waitpid(transport->pid, NULL, 0);
+    child_kill(transport->pid);
     text_deinit(&transport->said);
     *transport = (struct transport){0};
 }

@@ -118,7 +118,10 @@ def disk_full(chance):
 
 def system_call_fails(chance):
     call = chance.choice(run(REFUSING).stdout.split())
-    code = chance.choice([errno.EPERM, errno.ENOSYS, errno.EIO, errno.ENOMEM])
+    check_without(call, chance.choice([errno.EPERM, errno.ENOSYS, errno.EIO, errno.ENOMEM]))
+
+
+def check_without(call, code):
     result = run(REFUSING, call, code, *PROFILE, JOB, *WORK, status=7, timeout=30)
     assert result.stdout == OUTPUT, call
     wait_until(lambda: not processes_of_this_test(), f"every process to end without {call}")
@@ -198,3 +201,8 @@ SEEDS = range(-(-int(os.environ.get("WARPLINE_TEST_FAULT_RUNS", "55")) // len(FA
 @pytest.mark.parametrize("fault", FAULTS, ids=lambda fault: fault.__name__)
 def test_fault(fault, seed):
     fault(random.Random(seed))
+
+
+@pytest.mark.parametrize("call", ["kill", "getdents64"])
+def test_a_refused_call_neither_hangs_nor_empties_the_trace_in_silence(call):
+    check_without(call, errno.EPERM)

@@ -21,9 +21,16 @@ struct error *for_each_name(int descriptor, name_visitor *visit, void *context)
         return error_system(code, "cannot list the folder");
     }
     struct error *err = NULL;
-    for (struct dirent *entry; !err && (entry = readdir(folder));)
+    while (!err) {
+        errno = 0;
+        const struct dirent *entry = readdir(folder);
+        if (!entry) {
+            err = errno ? error_system(errno, "cannot list the folder") : NULL;
+            break;
+        }
         if (strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0)
             err = visit(context, entry->d_name);
+    }
     closedir(folder);
     return err;
 }

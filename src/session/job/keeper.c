@@ -1,6 +1,7 @@
 #include "session/job/keeper.h"
 
 #include "base/file.h"
+#include "base/program.h"
 #include "session/capture.h"
 #include "session/conductor.h"
 #include "session/identity.h"
@@ -13,7 +14,6 @@
 #include <signal.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
-#include <sys/wait.h>
 
 struct keeper {
     struct session session;
@@ -147,11 +147,7 @@ void keeper_dismiss(struct standby_keeper *keeper)
 {
     if (!keeper->pid)
         return;
-    // It may have died and been reaped, and its id be another's.
-    if (waitpid(keeper->pid, NULL, WNOHANG) == 0) {
-        kill(keeper->pid, SIGKILL);
-        waitpid(keeper->pid, NULL, 0);
-    }
+    child_kill(keeper->pid);
     close(keeper->lifeline);
     keeper->pid = 0;
 }

@@ -2,6 +2,8 @@
 
 #include "session/job/descriptors.h"
 
+#include "base/program.h"
+
 #include <errno.h>
 #include <poll.h>
 #include <signal.h>
@@ -9,7 +11,6 @@
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 enum {
@@ -74,10 +75,7 @@ void witness_dismiss(struct witness *witness)
 {
     if (!witness->pid)
         return;
-    if (waitpid(witness->pid, NULL, WNOHANG) == 0) {
-        kill(witness->pid, SIGKILL);
-        waitpid(witness->pid, NULL, 0);
-    }
+    child_kill(witness->pid);
     close(witness->socket);
     witness->pid = 0;
 }
