@@ -13,7 +13,7 @@ JOB = ["setarch", "-R", "env", "TSAN_OPTIONS=log_path=races"] + [
 
 
 def test_no_race_while_captures_come_and_go(spawn):
-    run("cmake", "-S", ROOT, "-B", FOLDER, "-DWARPLINE_SANITIZE=thread")
+    run("cmake", "-S", ROOT, "-B", FOLDER, "-G", "Ninja", "-DWARPLINE_SANITIZE=thread")
     run("cmake", "--build", FOLDER, "-j2", "-t", "warpline-agent", "cuda-sim", timeout=600)
     assert "__tsan_write8" in run("nm", "-D", FOLDER / "lib" / "libwarpline-agent.so").stdout
     if run("setarch", "-R", "true", status=None).returncode:
