@@ -14,7 +14,10 @@ KUBECTL = """#!/bin/sh
 echo "$*" >>"$PODS/calls"
 while [ "$2" != -- ]; do shift; done
 pod=$1; shift 2
-[ -d "$PODS/$pod" ] || { echo "Error from server (NotFound): pods \\"$pod\\" not found" >&2; exit 1; }
+if [ ! -d "$PODS/$pod" ]; then
+    echo "Error from server (NotFound): pods \\"$pod\\" not found" >&2
+    exit 1
+fi
 cd "$PODS/$pod"
 export HOME=$PWD WARPLINE_DIR=$PWD/sessions WARPLINE_CACHE=$PWD/cache PATH=$PWD/bin
 [ ! -f environment ] || . ./environment

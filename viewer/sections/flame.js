@@ -3,7 +3,10 @@ import { labelColour } from "../lib/colours.js";
 import { box, button, element, fill, section } from "../lib/dom.js";
 import { formatShare, formatTime } from "../lib/format.js";
 
-/** @typedef {{ name: string, time: number, caller: FlameNode | null, callees: FlameNode[] }} FlameNode */
+/**
+ * @typedef {{ name: string, time: number, caller: FlameNode | null, callees: FlameNode[] }}
+ *     FlameNode
+ */
 
 const NARROWEST_SHARE = 0.002;
 
@@ -33,7 +36,8 @@ export function flameSection(frames) {
   const frame = (node) => {
     const title = `${node.name}: ${formatTime(node.time)}, ${formatShare(node.time / root.time)}`;
     const made = button({ class: "frame", title }, () => zoom(node, true), node.name);
-    made.style.background = labelColour([node.name, node.name.startsWith("py::") ? "range" : "sample"]);
+    const kind = node.name.startsWith("py::") ? "range" : "sample";
+    made.style.background = labelColour([node.name, kind]);
     return made;
   };
 
