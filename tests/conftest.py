@@ -1,9 +1,9 @@
 import os
 
 import pytest
-from jobs import job, spawn
+from jobs import job, job_class, spawn
 
-__all__ = ["job", "spawn"]
+__all__ = ["job", "job_class", "spawn"]
 
 
 @pytest.fixture(autouse=True)

@@ -58,12 +58,12 @@ def in_namespace(script, *flags, **options):
 class Job:
     """An nvtx-job that takes commands one at a time, under the given warpline command."""
 
-    def __init__(self, *words, program=(JOB,), **options):
+    def __init__(self, *words, program=(JOB,), stderr=subprocess.PIPE, **options):
         self.process = subprocess.Popen(
             [WARPLINE, *words, "--", *program],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
-            stderr=subprocess.PIPE,
+            stderr=stderr,
             bufsize=0,
             start_new_session=True,
             **options,
@@ -92,16 +92,23 @@ class Job:
             os.killpg(self.process.pid, signal.SIGKILL)
             self.process.wait()
         for stream in (self.process.stdin, self.process.stdout, self.process.stderr):
-            stream.close()
+            if stream:
+                stream.close()
 
 
 @pytest.fixture
-def spawn():
+def job_class():
+    """What `spawn` starts. A folder's conftest.py may name another."""
+    return Job
+
+
+@pytest.fixture
+def spawn(job_class):
     """Starts jobs, and ends those that a test leaves running."""
     jobs = []
 
     def spawn_job(*words, **options):
-        jobs.append(Job(*words, **options))
+        jobs.append(job_class(*words, **options))
         return jobs[-1]
 
     yield spawn_job

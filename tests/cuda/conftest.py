@@ -3,17 +3,8 @@ from fake_cuda import Job
 
 
 @pytest.fixture
-def spawn():
-    """Starts jobs, and ends those that a test leaves running."""
-    jobs = []
-
-    def spawn_job(*words):
-        jobs.append(Job(*words))
-        return jobs[-1]
-
-    yield spawn_job
-    for job in jobs:
-        job.close()
+def job_class():
+    return Job
 
 
 @pytest.fixture

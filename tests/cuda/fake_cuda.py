@@ -1,13 +1,10 @@
 """Running the fake CUDA jobs of tests/replay under warpline."""
 
 import json
-import os
-import select
-import signal
-import subprocess
 from pathlib import Path
 
-from support import BUILD, DEADLINE, WARPLINE, info, stats, warpline
+import jobs
+from support import BUILD, DEADLINE, info, stats, warpline
 
 SIM = BUILD / "tests" / "cuda-sim"
 REPLAY = BUILD / "tests" / "cupti-replay"
@@ -63,35 +60,20 @@ def stop(name="out", *flags, **options):
     return warpline("stop", "--session", "job", "-o", name, *flags, **options)
 
 
-class Job:
+class Job(jobs.Job):
     """A cuda-sim that takes commands one at a time, under the given warpline command."""
 
     def __init__(self, *words):
-        self.process = subprocess.Popen(
-            [WARPLINE, *words, "--", SIM],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            bufsize=0,
-            start_new_session=True,
-        )
+        super().__init__(*words, program=(SIM,), stderr=None)
 
     def do(self, *commands):
         """Runs each command to its end, and returns the results of the last."""
         for command in commands:
             self.process.stdin.write(f"{command}\n".encode())
-            answered = select.select([self.process.stdout], [], [], DEADLINE)[0]
-            assert answered, f"no answer to `{command}`"
-            line = self.process.stdout.readline().decode()
+            line = self.read_line()
             assert line.startswith(f"ok {command.split()[0]}"), f"`{command}` gave {line!r}"
         return results(line)
 
     def finish(self):
         self.process.stdin.close()
         return self.process.wait(DEADLINE)
-
-    def close(self):
-        if self.process.returncode is None:
-            os.killpg(self.process.pid, signal.SIGKILL)
-        self.process.wait()
-        self.process.stdin.close()
-        self.process.stdout.close()
