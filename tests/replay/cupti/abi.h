@@ -38,7 +38,9 @@ enum {
 enum {
     DOMAIN_DRIVER = 1,
     DOMAIN_RUNTIME = 2,
-    DOMAIN_LIMIT = 3,
+    DOMAIN_LIMIT = 3, // Of those whose callbacks are calls.
+    DOMAIN_RESOURCE = 3,
+    NODE_CREATED = 13,
     CALL_ID_LIMIT = 1024
 };
 enum {
@@ -57,6 +59,7 @@ enum {
 };
 enum {
     MEMORY_PAGEABLE = 1,
+    MEMORY_PINNED = 2,
     MEMORY_DEVICE = 3
 };
 
@@ -70,6 +73,16 @@ struct callback_data {
     uint32_t context_uid;
     uint64_t *correlation_data;
     uint32_t correlation;
+};
+
+struct graph_data {
+    void *graph, *original_graph, *node, *original_node;
+    uint32_t node_type;
+};
+
+struct resource_data {
+    void *context, *stream;
+    const struct graph_data *descriptor;
 };
 
 struct kernel_record {
@@ -116,7 +129,8 @@ struct memset_record {
     uint64_t bytes, start, end;
     uint32_t device, context, stream, correlation;
     uint16_t flags, memory_kind;
-    uint8_t unused0[20];
+    uint8_t unused0[12];
+    uint64_t graph_node;
     uint32_t graph;
     uint8_t unused1[12];
 };
@@ -183,6 +197,12 @@ struct event_record {
     uint64_t event_use;
 };
 
+struct external_record {
+    uint32_t kind, external_kind;
+    uint64_t external_id;
+    uint32_t correlation, unused;
+};
+
 union record {
     uint32_t kind;
     struct kernel_record kernel;
@@ -195,6 +215,7 @@ union record {
     struct call_record call;
     struct sync_record sync;
     struct event_record event;
+    struct external_record external;
     uint8_t bytes[512];
 };
 
@@ -230,6 +251,10 @@ int cuptiActivityDisable(uint32_t kind);
 int cuptiActivityGetEnabledKinds(void *subscriber, uint32_t *out, uint32_t *room, uint32_t *count);
 int cuptiGetTimestamp(uint64_t *out);
 int cuptiGetGraphExecId(void *graph_exec, uint32_t *id);
+int cuptiActivityEnableDriverApi(uint32_t id, uint8_t enable);
+int cuptiActivityEnableRuntimeApi(uint32_t id, uint8_t enable);
+int cuptiActivityPushExternalCorrelationId(uint32_t kind, uint64_t id);
+int cuptiActivityPopExternalCorrelationId(uint32_t kind, uint64_t *id);
 int cuptiActivityFlushAll(uint32_t flags);
 int cuptiActivityGetNextRecord(uint8_t *buffer, size_t used, void **record);
 int cuptiActivityGetNumDroppedRecords(void *context, uint32_t stream, size_t *out);

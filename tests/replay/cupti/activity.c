@@ -34,9 +34,60 @@ uint64_t activity_timestamp(void)
     return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
 }
 
+// The registered clock and CLOCK_MONOTONIC at one instant.
+struct clock_pair {
+    uint64_t ticks, ns;
+};
+
+static struct clock_pair read_both_clocks(void)
+{
+    enum {
+        TIGHT_NS = 2000
+    };
+    for (uint64_t allowed = TIGHT_NS;; allowed *= 2) {
+        uint64_t before = monotonic_ns();
+        uint64_t ticks = activity_timestamp();
+        uint64_t after = monotonic_ns();
+        if (after - before <= allowed)
+            return (struct clock_pair){ticks, before + (after - before) / 2};
+    }
+}
+
+// PyTorch's clock counts cycles. Its rate is measured anew each time that its age has doubled.
+uint64_t activity_to_timestamp(uint64_t time_ns)
+{
+    enum {
+        FIRST_MEASURE_NS = 200000
+    };
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    static timestamp_callback *measured;
+    static struct clock_pair first, last;
+    static double rate;
+    pthread_mutex_lock(&lock);
+    if (measured != timestamps || !first.ns) {
+        measured = timestamps;
+        last = first = read_both_clocks();
+        while (monotonic_ns() < first.ns + FIRST_MEASURE_NS)
+            continue;
+        rate = 0;
+    }
+    if (rate != 1 && monotonic_ns() - first.ns > 2 * (last.ns - first.ns)) {
+        last = read_both_clocks();
+        rate = (double)(last.ticks - first.ticks) / (double)(last.ns - first.ns);
+        if (rate > 0.98 && rate < 1.02)
+            rate = 1;
+    }
+    uint64_t ticks = last.ticks + (uint64_t)(int64_t)(rate * (double)(int64_t)(time_ns - last.ns));
+    pthread_mutex_unlock(&lock);
+    return ticks;
+}
+
 uint32_t activity_thread_id(void)
 {
-    return system_thread_ids ? (uint32_t)gettid() : (uint32_t)pthread_self();
+    static _Thread_local uint32_t system_id;
+    if (!system_id)
+        system_id = (uint32_t)gettid();
+    return system_thread_ids ? system_id : (uint32_t)pthread_self();
 }
 
 void activity_submit(const union record *record, size_t size, uint64_t done_at)
@@ -116,10 +167,11 @@ int cuptiActivityRegisterTimestampCallback(timestamp_callback *callback)
     if (!callback)
         return CUPTI_INVALID_PARAMETER;
     static _Atomic uint64_t repeats;
-    if (timestamps == callback && !acting_as_tool())
+    bool is_tool = acting_as_tool();
+    if (timestamps == callback && !is_tool)
         activity_spoil(++repeats);
     timestamps = callback;
-    timestamps_are_tools = acting_as_tool();
+    timestamps_are_tools = is_tool;
     return CUPTI_OK;
 }
 

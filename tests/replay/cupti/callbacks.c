@@ -6,7 +6,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 enum {
     MAX_NAME = 96
@@ -15,7 +14,7 @@ enum {
 struct subscriber {
     call_callback *callback;
     void *user;
-    atomic_bool enabled[DOMAIN_LIMIT][CALL_ID_LIMIT];
+    atomic_bool enabled[DOMAIN_RESOURCE + 1][CALL_ID_LIMIT];
     struct subscriber *older;
 };
 
@@ -48,9 +47,9 @@ __attribute__((constructor)) static void name_known_calls(void)
     RUNTIME_CALLS(NAME_RUNTIME)
 }
 
-static bool valid_call(uint32_t domain, uint32_t id)
+static bool valid_callback(uint32_t domain, uint32_t id)
 {
-    return domain > 0 && domain < DOMAIN_LIMIT && id > 0 && id < CALL_ID_LIMIT;
+    return domain > 0 && domain <= DOMAIN_RESOURCE && id > 0 && id < CALL_ID_LIMIT;
 }
 
 int cuptiGetCallbackName(uint32_t domain, uint32_t id, const char **name)
@@ -58,7 +57,7 @@ int cuptiGetCallbackName(uint32_t domain, uint32_t id, const char **name)
     int result = admit(__func__);
     if (result)
         return result;
-    if (!name || !valid_call(domain, id) || !names[domain][id].full)
+    if (!name || !valid_callback(domain, id) || domain >= DOMAIN_LIMIT || !names[domain][id].full)
         return CUPTI_INVALID_PARAMETER;
     *name = names[domain][id].full;
     return CUPTI_OK;
@@ -105,7 +104,7 @@ int cuptiEnableCallback(uint32_t enable, void *handle, uint32_t domain, uint32_t
     if (result)
         return result;
     struct subscriber *subscriber = handle;
-    if (!subscriber || subscriber != current || !valid_call(domain, id))
+    if (!subscriber || subscriber != current || !valid_callback(domain, id))
         return CUPTI_INVALID_PARAMETER;
     subscriber->enabled[domain][id] = enable != 0;
     return CUPTI_OK;
@@ -117,7 +116,7 @@ int cuptiEnableDomain(uint32_t enable, void *handle, uint32_t domain)
     if (result)
         return result;
     struct subscriber *subscriber = handle;
-    if (!subscriber || subscriber != current || !valid_call(domain, 1))
+    if (!subscriber || subscriber != current || !valid_callback(domain, 1))
         return CUPTI_INVALID_PARAMETER;
     for (uint32_t id = 1; id < CALL_ID_LIMIT; id++)
         subscriber->enabled[domain][id] = enable != 0;
@@ -146,37 +145,34 @@ static void notify(struct call *call, uint32_t site)
     };
     if (!call->symbol && strstr(data.function_name, "Launch"))
         data.symbol_name = NULL;
+    if (call->lacks_context && site == SITE_ENTER) {
+        data.context = NULL;
+        data.symbol_name = (const char *)8;
+    }
     subscriber->callback(subscriber->user, call->domain, call->id, &data);
-}
-
-static uint32_t kind_of(const struct call *call)
-{
-    return call->domain == DOMAIN_DRIVER ? KIND_DRIVER : KIND_RUNTIME;
 }
 
 void callbacks_enter(struct call *call)
 {
     notify(call, SITE_ENTER);
-    if (!call->nested && activity_enabled(kind_of(call)))
-        call->start = activity_timestamp();
+    call_records_enter(call);
 }
 
 void callbacks_leave(struct call *call)
 {
-    if (call->start) {
-        union record record = {.call = {
-                                   .kind = kind_of(call),
-                                   .id = call->id,
-                                   .start = call->start,
-                                   .end = activity_timestamp(),
-                                   .pid = (uint32_t)getpid(),
-                                   .thread = activity_thread_id(),
-                                   .correlation = call->correlation,
-                                   .result = (uint32_t)call->result,
-                               }};
-        activity_submit(&record, sizeof record.call, WORK_DONE);
-    }
+    call_records_leave(call);
     notify(call, SITE_EXIT);
+}
+
+void callbacks_add_node(void *graph, uint32_t kind)
+{
+    struct subscriber *subscriber = current;
+    if (!subscriber || !subscriber->enabled[DOMAIN_RESOURCE][NODE_CREATED])
+        return;
+    // The driver numbers kernels 0, copies 1 and memsets 2, as CUPTI does the last two.
+    struct graph_data node = {.graph = graph, .node_type = kind == KIND_KERNEL ? 0 : kind};
+    subscriber->callback(subscriber->user, DOMAIN_RESOURCE, NODE_CREATED,
+                         &(struct resource_data){.descriptor = &node});
 }
 
 void callbacks_state(struct standin_state *out)

@@ -27,6 +27,7 @@ static _Atomic uint64_t api_calls;
 static bool forked;
 static atomic_bool torn_down;
 static _Thread_local bool is_tool;
+static _Thread_local const void *last_caller;
 
 void forbid(const char *format, ...)
 {
@@ -56,12 +57,13 @@ void add_exit_handler(atomic_flag *once)
         atexit(tear_down);
 }
 
-int admit(const char *function)
+int admit_from(const char *function, const void *caller)
 {
     refuse_forked_child(function);
+    last_caller = caller;
     if (is_tool)
         return CUPTI_OK;
-    if (torn_down)
+    if (torn_down && !acting_as_tool())
         forbid("%s after CUPTI's own exit handler", function);
     api_calls++;
     for (int i = failure_count; i-- > 0;) { // The newest entry wins.
@@ -76,7 +78,8 @@ int admit(const char *function)
 
 bool acting_as_tool(void)
 {
-    return is_tool;
+    Dl_info library;
+    return is_tool || (dladdr(last_caller, &library) && strstr(library.dli_fname, "/libtorch"));
 }
 
 enum phase current_phase(void)
@@ -197,7 +200,9 @@ __attribute__((visibility("default"))) const struct standin cupti_standin = {
     .set_phase = set_phase,
     .enter = callbacks_enter,
     .leave = callbacks_leave,
+    .add_node = callbacks_add_node,
     .timestamp = activity_timestamp,
+    .to_timestamp = activity_to_timestamp,
     .enabled = activity_enabled,
     .submit = activity_submit,
     .drop = buffers_drop,

@@ -25,7 +25,8 @@ enum phase {
 struct call {
     uint32_t domain, id, correlation;
     const char *symbol;
-    bool nested; // Made by the runtime: it gets callbacks, but no activity record.
+    bool nested;        // Made by the runtime: it gets callbacks, but no activity record.
+    bool lacks_context; // The thread has none yet, so the symbol is not set at the entry.
     int result;
     const void *parameters;
     uint64_t correlation_data, start;
@@ -56,7 +57,11 @@ struct standin {
     void (*set_phase)(enum phase phase);
     void (*enter)(struct call *call);
     void (*leave)(struct call *call);
+    // Inside a call: it has put work of that kind into `graph`, and runs nothing.
+    void (*add_node)(void *graph, uint32_t kind);
     uint64_t (*timestamp)(void);
+    // A time of CLOCK_MONOTONIC, on the registered clock.
+    uint64_t (*to_timestamp)(uint64_t monotonic_ns);
     bool (*enabled)(uint32_t kind);
     // Records GPU work, if its kind is enabled. It stays in flight until `done_at`.
     void (*submit)(const union record *record, size_t size, uint64_t done_at);
@@ -67,6 +72,7 @@ struct standin {
     bool (*hand_over)(uint8_t *buffer, size_t size, size_t used);
     void (*fail)(const char *function, int result);
     // While set, this thread is the job's own profiler, which no rule or planted failure binds.
+    // So is any call from PyTorch's libraries.
     void (*act_as_tool)(bool tool);
     void (*state)(struct standin_state *out);
 };

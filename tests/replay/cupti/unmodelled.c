@@ -8,8 +8,4 @@
     }
 
 SUCCEEDS(cuptiActivityEnableCudaEventDeviceTimestamps)
-SUCCEEDS(cuptiActivityEnableDriverApi)
-SUCCEEDS(cuptiActivityEnableRuntimeApi)
-SUCCEEDS(cuptiActivityPopExternalCorrelationId)
-SUCCEEDS(cuptiActivityPushExternalCorrelationId)
 SUCCEEDS(cuptiActivitySetAttribute)

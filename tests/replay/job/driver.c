@@ -10,6 +10,8 @@
 
 const struct standin *standin;
 static void *cupti;
+bool threads_lack_context;
+static _Thread_local bool has_context;
 
 void driver_load_cupti(int major)
 {
@@ -72,6 +74,8 @@ void api_enter(struct api_call *call, uint32_t domain, uint32_t id, uint32_t cor
     call->outer =
         (struct call){.domain = domain, .id = id, .correlation = correlation, .symbol = symbol};
     call->inner = call->outer;
+    call->outer.lacks_context = domain == DOMAIN_RUNTIME && threads_lack_context && !has_context;
+    has_context = true;
     call->inner.domain = DOMAIN_DRIVER;
     call->inner.id = domain == DOMAIN_RUNTIME ? inner_calls[id] : 0;
     call->inner.nested = true;

@@ -6,6 +6,9 @@
 // NULL while the process has no stand-in CUPTI. The calls below then report nothing.
 extern const struct standin *standin;
 
+// Whether a thread gets its context only inside its first runtime call. A tape does not say.
+extern bool threads_lack_context;
+
 // Loads the stand-in as PyTorch loads CUPTI: early, and with its symbols kept local.
 void driver_load_cupti(int major);
 // Finds a stand-in that someone else loaded. Returns its major version, or 0.

@@ -1,5 +1,6 @@
-// A simulated GPU on the true clock. Work takes a set time and is done at once, unless it is
-// launched as slow. Settings come before gpu_init(); after it, any thread may call.
+// CUDA's start and calls, and the simple GPU of cuda-sim, on the true clock. Its work takes a set
+// time and is done at once, unless it is launched as slow. Settings come before gpu_init(); after
+// it, any thread may call.
 #pragma once
 #include "driver.h"
 
@@ -7,7 +8,8 @@
 
 enum {
     GPU_NO_CUPTI = 0,
-    GPU_DEVICES = 2
+    GPU_DEVICES = 2,
+    GPU_MULTIPROCESSORS = 64
 };
 
 // An API function: RUNTIME(cudaMemcpy) or DRIVER(cuMemcpy).
@@ -19,12 +21,18 @@ struct api {
 
 // Loads CUPTI 12 or 13, or none. The first choice holds.
 void gpu_choose_cupti(int major);
+int gpu_cupti_major(void);
 void gpu_init(void);
 void gpu_set_duration(uint64_t ns);
 
 void gpu_enter(struct api_call *call, struct api api, const char *symbol);
 // A call that gives the GPU no work.
 void gpu_call(struct api api, const char *symbol);
+// The same, with the parameters that CUPTI shows. Returns `result`.
+int gpu_call_with(struct api api, const void *parameters, int result);
+// These complete a record for the call, and submit it.
+void gpu_submit_sync(struct sync_record sync, const struct api_call *call);
+void gpu_submit_event(struct event_record event, const struct api_call *call);
 // Kernel names are borrowed for the life of the process.
 void gpu_launch(struct api api, const char *name);
 // The kernel queues behind earlier slow ones. `ns` may be WORK_NEVER_DONE.
@@ -36,14 +44,9 @@ void gpu_memset(struct api api, uint64_t bytes);
 void gpu_change_memory(struct api api, uint64_t address, uint64_t bytes);
 // In between, this thread's launches run nothing.
 void gpu_begin_capture(struct api api);
-// `graph` is the handle that the call gives, and may be NULL.
-void gpu_end_capture(struct api api, void *graph);
-// An executable graph begins with its id.
-void gpu_instantiate(struct api api, uint32_t *graph_exec, void *graph);
-void gpu_launch_graph(struct api api, const char *name, uint64_t nodes);
-// A graph of these kernels. `lag` lowers the correlation id that they report.
-void gpu_launch_nodes(struct api api, uint32_t graph, const char *const *names, uint64_t nodes,
-                      uint32_t lag);
+void gpu_end_capture(struct api api);
+// `lag` lowers the correlation id that its kernels report.
+void gpu_launch_graph(struct api api, const char *name, uint64_t nodes, uint32_t lag);
 // A graph of one copy, which is reported twice.
 void gpu_launch_doubled_copy(struct api api, uint64_t bytes);
 void gpu_copy_batch(struct api api, uint64_t copies, uint64_t bytes);

@@ -95,13 +95,12 @@ static void release(char **args)
 
 static void graph(char **args)
 {
-    gpu_launch_graph(RUNTIME(cudaGraphLaunch), args[0], number(args[1]));
+    gpu_launch_graph(RUNTIME(cudaGraphLaunch), args[0], number(args[1]), 0);
 }
 
 static void stale_graph(char **args)
 {
-    gpu_launch_nodes(RUNTIME(cudaGraphLaunch), 1, (const char *const *)args, 1,
-                     (uint32_t)number(args[1]));
+    gpu_launch_graph(RUNTIME(cudaGraphLaunch), args[0], 1, (uint32_t)number(args[1]));
 }
 
 static void doubled_copy(char **args)
@@ -140,7 +139,7 @@ static void capture_begin(char **args)
 static void capture_end(char **args)
 {
     (void)args;
-    gpu_end_capture(RUNTIME(cudaStreamEndCapture), NULL);
+    gpu_end_capture(RUNTIME(cudaStreamEndCapture));
 }
 
 static void profiler_start(char **args)
