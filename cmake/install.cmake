@@ -21,7 +21,8 @@ foreach(folder IN LISTS folders)
     endif()
   endforeach()
 endforeach()
-install(FILES src/agent/pytorch/sitecustomize.py DESTINATION "${libraries}/python")
+install(FILES src/agent/pytorch/sitecustomize.py src/agent/pytorch/_warpline_pytorch.py
+  DESTINATION "${libraries}/python")
 install(DIRECTORY "${PROJECT_BINARY_DIR}/lib/archives" DESTINATION "${libraries}" OPTIONAL)
 if(WARPLINE_ARCHIVES)
   install(DIRECTORY "${WARPLINE_ARCHIVES}/" DESTINATION "${libraries}/archives"

@@ -6,6 +6,7 @@ import importlib.util
 import json
 import os
 import re
+import sys
 import threading
 from collections.abc import Sequence
 from pathlib import Path
@@ -13,6 +14,7 @@ from pathlib import Path
 from ._binary import CONTROL_SECONDS, WarplineError, run
 
 AGENT = "libwarpline-agent.so"
+PYTORCH_MODULE = "_warpline_pytorch"
 ADOPTION_SECONDS = 10.0
 TOO_LATE = (
     "CUDA started before warpline was ready, so GPU work is not recorded. Put `import warpline` "
@@ -69,12 +71,11 @@ def arm_at_import() -> None:
 
 def _annotate_pytorch() -> None:
     """Python read PYTHONPATH before the adoption, so this does what its first folder would have."""
-    script = Path(os.environ["PYTHONPATH"].split(os.pathsep)[0], "sitecustomize.py")
-    spec = importlib.util.spec_from_file_location("warpline_pytorch", script)
-    if spec and spec.loader:
-        module = importlib.util.module_from_spec(spec)
+    script = Path(os.environ["PYTHONPATH"].split(os.pathsep)[0], f"{PYTORCH_MODULE}.py")
+    spec = importlib.util.spec_from_file_location(PYTORCH_MODULE, script)
+    if spec and spec.loader and PYTORCH_MODULE not in sys.modules:
+        module = sys.modules[PYTORCH_MODULE] = importlib.util.module_from_spec(spec)
         spec.loader.exec_module(module)
-        module.attach_late()
 
 
 def _missed(flags: Sequence[str]) -> list[str]:

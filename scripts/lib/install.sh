@@ -55,18 +55,44 @@ install_conda_packages() {
     echo "$wanted" >"$folder/installed"
 }
 
+uv_install() {
+    local index # uv does not read pip's settings.
+    index=${PIP_INDEX_URL:-$(.venv/bin/pip config get global.index-url 2>/dev/null || true)}
+    .venv/bin/uv pip install --quiet ${index:+--default-index "$index"} "$@" >&2
+}
+
 # PyTorch pins its own NVIDIA packages, so it gets an environment of its own, .venv/torch.
 install_torch() {
-    local wanted index stamp=.venv/torch/installed
+    local wanted stamp=.venv/torch/installed
     wanted=$(needs torch pip)
     [[ $wanted != "$(cat "$stamp" 2>/dev/null)" ]] || return 0
     echo "Installing PyTorch into .venv/torch (6 GB)" >&2
-    # uv does not read pip's settings.
-    index=${PIP_INDEX_URL:-$(.venv/bin/pip config get global.index-url 2>/dev/null || true)}
     .venv/bin/uv venv --quiet --allow-existing --python .venv/bin/python .venv/torch
-    .venv/bin/uv pip install --quiet --python .venv/torch/bin/python \
-        ${index:+--default-index "$index"} -r scripts/needs/torch.pip >&2
+    uv_install --python .venv/torch/bin/python -r scripts/needs/torch.pip
     echo "$wanted" >"$stamp"
+}
+
+# Makes the environment $1, with Python $2 and any further packages.
+create_python() {
+    local folder=$1 version=${2%t} build=()
+    [[ $2 != *t ]] || build=("python_abi=$version=*_cp${version/./}t")
+    shift 2
+    micromamba create -q -y --no-pyc -p "$folder" -c conda-forge "python=$version" "${build[@]}" "$@" >&2
+}
+
+# Takes a line of scripts/needs/releases.txt, and puts it into .venv/releases/TORCH-PYTHON.
+install_release() {
+    command -v micromamba >/dev/null || return 0
+    local folder=$PWD/.venv/releases/$1-$2
+    [[ ! -f $folder/installed ]] || return 0
+    echo "Installing PyTorch $1 and Python $2 into $folder" >&2
+    if [[ $3 == conda ]]; then
+        create_python "$folder" "$2" "pytorch=$1=cpu*"
+    else
+        create_python "$folder" "$2"
+        uv_install --python "$folder/bin/python" "torch==$1"
+    fi
+    touch "$folder/installed"
 }
 
 # Each CPython version goes into .venv/pythons. Without micromamba, their tests are skipped.
@@ -77,7 +103,7 @@ install_pythons() {
         folder=$PWD/.venv/pythons/$version
         [[ ! -f $folder/installed ]] || continue
         echo "Installing Python $version into $folder" >&2
-        micromamba create -q -y --no-pyc -p "$folder" -c conda-forge "python=$version" >&2
+        create_python "$folder" "$version"
         touch "$folder/installed"
     done
 }

@@ -44,4 +44,6 @@ if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64" AND CMAKE_C_COMPILER_ID STREQUAL "GN
   target_compile_options(warpline-pod PRIVATE -mtls-dialect=gnu2 -mgeneral-regs-only)
 endif()
 
-configure_file(pytorch/sitecustomize.py "${PROJECT_BINARY_DIR}/lib/python/sitecustomize.py" COPYONLY)
+foreach(script sitecustomize.py _warpline_pytorch.py)
+  configure_file(pytorch/${script} "${PROJECT_BINARY_DIR}/lib/python/${script}" COPYONLY)
+endforeach()

@@ -1,12 +1,12 @@
 #include "agent/process.h"
 
 #include "agent/hash.h"
+#include "agent/rank.h"
 #include "agent/session.h"
 #include "agent/storage.h"
 
 #include <fcntl.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/utsname.h>
@@ -15,18 +15,10 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct process_page *_Atomic page;
 static uint64_t token;
 
-static int32_t find_rank(void)
-{
-    static const char *const variables[] = {RANK_VARIABLES};
-    int32_t rank = -1;
-    for (size_t i = 0; rank < 0 && i < sizeof variables / sizeof variables[0]; i++)
-        rank = parse_rank(getenv(variables[i]));
-    return rank;
-}
-
 bool process_is_chosen(void)
 {
-    return !session->settings.rank_span_count || is_chosen_rank(&session->settings, find_rank());
+    return !session->settings.rank_span_count ||
+           is_chosen_rank(&session->settings, rank_from(rank_read()));
 }
 
 static size_t read_start_of(const char *path, char *buffer, size_t size)
@@ -47,7 +39,8 @@ static void describe(void)
     memcpy(page->name, name, sizeof page->name);
     page->command_length =
         (uint32_t)read_start_of("/proc/self/cmdline", page->command, sizeof page->command);
-    page->rank = find_rank();
+    page_set_rank(page, rank_read());
+    page->lived_ms = (uint32_t)((clock_read_ns() - page->attached_ns) / MILLISECOND);
 }
 
 static void create_page(enum drop *why)

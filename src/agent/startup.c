@@ -4,6 +4,7 @@
 #include "agent/control_thread.h"
 #include "agent/notes.h"
 #include "agent/process.h"
+#include "agent/rank.h"
 #include "agent/thread.h"
 #include "agent/trigger.h"
 
@@ -44,6 +45,7 @@ static void start(void)
 {
     if (!session_join())
         return;
+    rank_init();
     started = threads_init() && after_fork(reset_after_fork);
     if (!started)
         session_report(EVERY_GENERATION, "nothing was recorded: no thread-specific key was left");

@@ -16,6 +16,7 @@ enum {
     MAPPED_BUDGET = 16 << 20,
     THREAD_ROOM = 1 + WORDS_OF(struct thread_body),
     FEWEST_RECYCLED = 64,
+    RECHECK_RANK_NS = 250 * MILLISECOND,
     RETRY_AFTER_NS = 20 * MILLISECOND,
 };
 
@@ -169,16 +170,17 @@ static bool open_plain_chunk(struct writer *writer, uint32_t generation, size_t 
         writer->events_before = 0;
         writer->recycler =
             (struct recycler){.oldest = writer->sequence, .oldest_stalled = writer->sequence};
-        writer->unchosen = generation != NOTES_GENERATION && !process_is_chosen();
     }
+    if (!same_capture || writer->unchosen) // A worker may learn its rank late.
+        writer->unchosen = generation != NOTES_GENERATION && !process_is_chosen();
     return !writer->unchosen && open_largest_chunk(writer, last_size, words);
 }
 
 SLOW_PATH static bool take_chunk(struct writer *writer, uint32_t generation, size_t words)
 {
     bool same_capture = writer->generation == generation;
-    if (same_capture &&
-        (writer->unchosen || (writer->in_gap && clock_read_ns() < writer->retry_at_ns)))
+    if (same_capture && (writer->unchosen || writer->in_gap) &&
+        clock_read_ns() < writer->retry_at_ns)
         return false;
     AS_GUEST;
     bool carries = is_recycled(generation) && same_capture && writer->chunk;
@@ -187,7 +189,7 @@ SLOW_PATH static bool take_chunk(struct writer *writer, uint32_t generation, siz
     if (is_open)
         return true;
     writer->in_gap = !writer->unchosen;
-    writer->retry_at_ns = clock_read_ns() + RETRY_AFTER_NS;
+    writer->retry_at_ns = clock_read_ns() + (writer->unchosen ? RECHECK_RANK_NS : RETRY_AFTER_NS);
     return false;
 }
 

@@ -7,6 +7,18 @@ struct cursor {
     const unsigned char *end;
 };
 
+// Pairs of a distance in bytes and the change of line that follows it.
+static int64_t line_before_3_10(struct cursor cursor, int64_t line, int64_t offset)
+{
+    for (int64_t covered = 0; cursor.end - cursor.next >= 2; cursor.next += 2) {
+        covered += cursor.next[0];
+        if (offset < covered)
+            break;
+        line += cursor.next[1] < 128 ? cursor.next[1] : cursor.next[1] - 256;
+    }
+    return line;
+}
+
 // Pairs of a length in bytes and a change of line.
 static int64_t line_in_3_10(struct cursor cursor, int64_t line, int64_t index)
 {
@@ -65,6 +77,7 @@ uint32_t python_line_of(const struct python_layout *layout, const unsigned char 
 {
     struct cursor cursor = {.next = table, .end = table + size};
     int64_t line = index < 0             ? first_line
+                   : layout->minor < 10  ? line_before_3_10(cursor, first_line, index)
                    : layout->minor == 10 ? line_in_3_10(cursor, first_line, index)
                                          : line_from_3_11(cursor, first_line, index);
     line = line > 0 ? line : first_line; // Some instructions belong to no line.

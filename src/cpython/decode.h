@@ -2,7 +2,8 @@
 #pragma once
 #include "cpython/layout.h"
 
-// The line of the instruction at `index`, counted in two-byte units. 0 if it has none.
+// The line of the instruction at `index`, counted in bytes before 3.10 and then in two-byte
+// units. 0 if it has none.
 uint32_t python_line_of(const struct python_layout *layout, const unsigned char *table, size_t size,
                         int32_t first_line, int64_t index);
 

@@ -9,6 +9,18 @@ enum {
 
 // clang-format off
 static const struct python_layout layouts[] = {
+    {.minor = 8, .frame_caller = 24, .frame_code = 32, .frame_instruction = 104,
+     .frame_locals = 360, .code_file = 104, .code_name = 112, .code_lines = 120,
+     .code_first_line = 40, .ascii_text = 48, .compact_text = 72, .tuple_items = 24,
+     .state = {.runtime_finalizing = 16, .runtime_interpreters = 32, .interpreter_next = 0,
+     .interpreter_collector = 344, .collector_busy = 200, .thread_next = 8, .thread_pthread = 176,
+     .interpreter_threads = 8, .thread_frame = 24, .gil_holder = 1160, .gil_locked = 1168}},
+    {.minor = 9, .frame_caller = 24, .frame_code = 32, .frame_instruction = 104,
+     .frame_locals = 360, .code_file = 104, .code_name = 112, .code_lines = 120,
+     .code_first_line = 40, .ascii_text = 48, .compact_text = 72, .tuple_items = 24,
+     .state = {.runtime_finalizing = 16, .runtime_interpreters = 32, .interpreter_next = 0,
+     .interpreter_collector = 616, .collector_busy = 200, .thread_next = 8, .thread_pthread = 176,
+     .interpreter_threads = 8, .thread_frame = 24, .gil_holder = 360, .gil_locked = 368}},
     {.minor = 10, .frame_caller = 24, .frame_code = 32, .frame_instruction = 96,
      .frame_locals = 352, .code_file = 104, .code_name = 112, .code_lines = 120,
      .code_first_line = 40, .ascii_text = 48, .compact_text = 72, .tuple_items = 24,

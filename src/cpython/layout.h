@@ -6,7 +6,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#define PYTHON_VERSIONS "CPython 3.10 to 3.15"
+#define PYTHON_VERSIONS "CPython 3.8 to 3.15"
 
 // The same in every version.
 enum {
@@ -17,7 +17,7 @@ enum {
     PYTHON_TYPE_VECTORCALL_OFFSET = 56,
     PYTHON_BYTES_TEXT = 32,
     PYTHON_WEAK_TARGET = 16,
-    PYTHON_IS_DICT = 1 << 29,
+    PYTHON_CELL_CONTENT = 16,
     PYTHON_TEXT_STATE = 32,
     PYTHON_TEXT_WIDTH_UNIT = 4,
     PYTHON_TEXT_IS_COMPACT = 32,
@@ -36,14 +36,14 @@ struct python_state_layout {
     uint32_t runtime_interpreters;
     uint32_t interpreter_next;
     uint32_t interpreter_threads;
-    uint32_t interpreter_collector;
+    uint32_t interpreter_collector; // In 3.8, it is in the runtime.
     uint32_t collector_busy;
     uint32_t gil_holder; // These two are in the runtime up to 3.11, and then in the interpreter.
     uint32_t gil_locked;
     uint32_t thread_next;
     uint32_t thread_frame; // In 3.11 and 3.12 it leads to a "cframe", which has the frame.
     uint32_t thread_pthread;
-    uint32_t thread_id; // 0 in 3.10, which lacks it.
+    uint32_t thread_id; // 0 before 3.11.
 };
 
 struct python_layout {
@@ -53,7 +53,7 @@ struct python_layout {
     uint32_t cframe_frame;
     uint32_t frame_caller;
     uint32_t frame_code;
-    uint32_t frame_instruction; // An index in 3.10, and then a pointer into the code object.
+    uint32_t frame_instruction; // A number up to 3.10, and then a pointer into the code object.
     uint32_t frame_owner;
     uint32_t frame_locals;
     uint32_t code_file;
@@ -74,6 +74,12 @@ struct python_layout {
 // cannot be read, in words that follow "this Python", or NULL.
 const char *python_layout_find(uint32_t version, const unsigned char runtime[PYTHON_PUBLISHED_SIZE],
                                struct python_layout *layout);
+
+// From 3.11, frames are no objects, and lie together on a stack.
+static inline bool python_has_frame_objects(const struct python_layout *layout)
+{
+    return layout->minor <= 10;
+}
 
 static inline bool python_has_cframe(const struct python_layout *layout)
 {

@@ -39,7 +39,8 @@ bool is_library_file(struct str path)
     if (path.length == 0 ||
         (path.bytes[0] == '<' && !str_is(path, "<string>") && !str_is(path, "<stdin>") &&
          !str_starts_with(path, "<ipython")) ||
-        CONTAINS_ANY(path, "torchinductor_", "torch_compile_cache", "/sitecustomize.py"))
+        CONTAINS_ANY(path, "torchinductor_", "torch_compile_cache", "/sitecustomize.py",
+                     "/_warpline_"))
         return true;
     bool is_installed = str_contains(path, "-packages/");
     if (!is_installed && str_contains(path, "/lib/python3"))

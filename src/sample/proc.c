@@ -1,24 +1,23 @@
 #include "sample/proc.h"
 
 #include "base/file.h"
-#include "spool/process_page.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 
-int rank_of_process(int pid)
+struct rank_variables rank_variables_of(int pid)
 {
-    static const char *const variables[] = {RANK_VARIABLES};
+    struct rank_variables variables = NO_RANK_VARIABLES;
     CLEANUP(text_deinit) struct text content = {0};
     const char *first = read_proc_file(pid, "environ", &content);
-    for (size_t i = 0; i < COUNT_OF(variables); i++) {
-        size_t length = strlen(variables[i]);
-        for (const char *at = first; at < first + content.length; at += strlen(at) + 1)
-            if (strncmp(at, variables[i], length) == 0 && at[length] == '=' &&
-                parse_rank(at + length + 1) >= 0)
-                return parse_rank(at + length + 1);
-    }
-    return -1;
+    for (const char *at = first; at < first + content.length; at += strlen(at) + 1)
+        rank_variables_take(&variables, at);
+    return variables;
+}
+
+int rank_of_process(int pid)
+{
+    return rank_from(rank_variables_of(pid));
 }
 
 int parent_of_process(int pid)

@@ -175,7 +175,7 @@ static int add_page(const struct sampler_host *host, int pid, enum page_kind kin
     } file = {.bytes = {0}};
     file.page.magic = PROCESS_MAGIC;
     file.page.pid = pid;
-    file.page.rank = kind == PAGE_OBSERVED ? rank_of_process(pid) : -1;
+    page_set_rank(&file.page, kind == PAGE_OBSERVED ? rank_variables_of(pid) : NO_RANK_VARIABLES);
     file.page.kind = kind;
     file.page.attached_ns = clock_read_ns();
     describe(pid, &file.page);

@@ -115,6 +115,7 @@ struct control {
     _Atomic uint32_t trigger_limit; // A range opens a capture only below this generation.
     _Atomic bool trigger_stays_on;  // The end of the range does not end the capture.
     _Atomic int64_t drain_ns;       // How long a capture's end waits for GPU work in flight.
+    _Atomic uint8_t awaits_pytorch; // --pytorch was given, and no process has shown it a PyTorch.
 
     alignas(64) _Atomic uint32_t progress; // Raised by a control thread that has followed.
     _Atomic uint32_t last_stream;          // Both kinds of id are unique in the session.

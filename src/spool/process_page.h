@@ -1,12 +1,13 @@
 // What a process says of itself, in the file TOKEN.process. The token is random, since a process
 // id means nothing across containers.
 #pragma once
+#include "spool/rank.h"
+
 #include <linux/futex.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <stdint.h>
-#include <stdlib.h>
 
 #define PROCESS_FILE_FORMAT "%016llx.process"
 #define PROCESS_MAGIC UINT64_C(0x434f52504c505789) // "\x89WPLPROC"
@@ -64,19 +65,20 @@ struct process_page {
         _Atomic uint64_t id;
         _Atomic uint64_t count;
     } communicators[COUNTED_COMMUNICATORS];
+    // By these, readers tell apart the workers of one task.
+    uint32_t lived_ms;            // After attached_ns, at least.
+    uint16_t local_rank_from_one; // 0 if it has none.
+    uint8_t has_tasks_rank;       // `rank` is the number of a scheduler's task.
 };
 
 _Static_assert(sizeof(struct process_page) <= PROCESS_FILE_SIZE, "it must fit its file");
 
-// The first of these that holds a number gives a process's rank.
-#define RANK_VARIABLES "RANK", "OMPI_COMM_WORLD_RANK", "SLURM_PROCID"
-
-// Returns -1 if the text is NULL, or no rank.
-static inline int32_t parse_rank(const char *text)
+static inline void page_set_rank(struct process_page *page, struct rank_variables variables)
 {
-    char *end = NULL;
-    long rank = text ? strtol(text, &end, 10) : -1;
-    return rank >= 0 && rank <= INT32_MAX && end != text && *end == '\0' ? (int32_t)rank : -1;
+    page->rank = rank_from(variables);
+    page->has_tasks_rank = variables.rank < 0 && page->rank >= 0;
+    page->local_rank_from_one =
+        variables.local_rank < UINT16_MAX ? (uint16_t)(variables.local_rank + 1) : 0;
 }
 
 // The calling thread holds the page's mutex from now on. The kernel marks it when the thread dies.

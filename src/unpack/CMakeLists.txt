@@ -15,6 +15,7 @@ endforeach()
 
 set(archive "${PROJECT_BINARY_DIR}/lib/archives/linux-${CMAKE_SYSTEM_PROCESSOR}.run")
 set(site "${PROJECT_SOURCE_DIR}/src/agent/pytorch/sitecustomize.py")
+set(pytorch "${PROJECT_SOURCE_DIR}/src/agent/pytorch/_warpline_pytorch.py")
 add_custom_command(OUTPUT "${archive}"
   COMMAND ${CMAKE_STRIP} -o program $<TARGET_FILE:warpline>
   COMMAND ${CMAKE_STRIP} -o agent $<TARGET_FILE:warpline-agent>
@@ -23,6 +24,8 @@ add_custom_command(OUTPUT "${archive}"
   # The program comes last: once it is there, all is.
   COMMAND archive-pack "${archive}" $<TARGET_FILE:archive-unpack>
           agent lib/libwarpline-agent.so preload lib/libwarpline-preload.so
-          "${site}" lib/python/sitecustomize.py program bin/warpline
-  DEPENDS archive-pack archive-unpack warpline warpline-agent warpline-preload "${site}")
+          "${site}" lib/python/sitecustomize.py "${pytorch}" lib/python/_warpline_pytorch.py
+          program bin/warpline
+  DEPENDS archive-pack archive-unpack warpline warpline-agent warpline-preload "${site}"
+          "${pytorch}")
 add_custom_target(archive ALL DEPENDS "${archive}")

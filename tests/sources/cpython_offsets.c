@@ -3,8 +3,11 @@
 #define Py_BUILD_CORE 1
 #include <Python.h>
 #include <frameobject.h>
+#include <internal/pycore_pystate.h>
+#if PY_MINOR_VERSION >= 9
 #include <internal/pycore_interp.h>
 #include <internal/pycore_runtime.h>
+#endif
 #if PY_MINOR_VERSION >= 11
 #include <internal/pycore_frame.h>
 #endif
@@ -20,7 +23,7 @@
 
 static void frames(void)
 {
-#if PY_MINOR_VERSION == 10
+#if PY_MINOR_VERSION <= 10
     OFFSET(frame_caller, PyFrameObject, f_back);
     OFFSET(frame_code, PyFrameObject, f_code);
     OFFSET(frame_instruction, PyFrameObject, f_lasti);
@@ -50,7 +53,11 @@ static void frames(void)
 #else
     OFFSET(code_name, PyCodeObject, co_name);
 #endif
+#if PY_MINOR_VERSION >= 10
     OFFSET(code_lines, PyCodeObject, co_linetable);
+#else
+    OFFSET(code_lines, PyCodeObject, co_lnotab);
+#endif
     OFFSET(code_first_line, PyCodeObject, co_firstlineno);
     VALUE(ascii_text, sizeof(PyASCIIObject));
     VALUE(compact_text, sizeof(PyCompactUnicodeObject));
@@ -73,15 +80,20 @@ static void state(void)
     PUBLISHED(interpreter_collector, interpreter_state.gc);
     PUBLISHED(collector_busy, gc.collecting);
 #else
+#if PY_MINOR_VERSION == 8
+    OFFSET(state.runtime_finalizing, _PyRuntimeState, finalizing);
+    OFFSET(state.interpreter_collector, _PyRuntimeState, gc);
+#else
     OFFSET(state.runtime_finalizing, _PyRuntimeState, _finalizing);
+    OFFSET(state.interpreter_collector, PyInterpreterState, gc);
+#endif
     OFFSET(state.runtime_interpreters, _PyRuntimeState, interpreters.head);
     OFFSET(state.interpreter_next, PyInterpreterState, next);
-    OFFSET(state.interpreter_collector, PyInterpreterState, gc);
     OFFSET(state.collector_busy, struct _gc_runtime_state, collecting);
     OFFSET(state.thread_next, PyThreadState, next);
     OFFSET(state.thread_pthread, PyThreadState, thread_id);
 #endif
-#if PY_MINOR_VERSION == 10
+#if PY_MINOR_VERSION <= 10
     OFFSET(state.interpreter_threads, PyInterpreterState, tstate_head);
     OFFSET(state.thread_frame, PyThreadState, frame);
 #elif PY_MINOR_VERSION <= 12
@@ -109,7 +121,7 @@ static void constants(void)
     OFFSET(PYTHON_BYTES_TEXT, PyBytesObject, ob_sval);
     OFFSET(PYTHON_TEXT_STATE, PyASCIIObject, state);
     OFFSET(PYTHON_WEAK_TARGET, PyWeakReference, wr_object);
-    VALUE(PYTHON_IS_DICT, Py_TPFLAGS_DICT_SUBCLASS);
+    OFFSET(PYTHON_CELL_CONTENT, PyCellObject, ob_ref);
     PyASCIIObject text = {.state = {.compact = 1}};
     VALUE(PYTHON_TEXT_IS_COMPACT, *(unsigned char *)&text.state);
     text = (PyASCIIObject){.state = {.ascii = 1}};

@@ -21,7 +21,7 @@ VERSIONS = [v for v in (ROOT / "scripts/needs/pythons.txt").read_text().splitlin
 
 def python_of(version):
     """Debian's own is stripped, static and not position-independent."""
-    path = ROOT / ".venv" / "pythons" / version / "bin" / "python3"
+    path = ROOT / ".venv" / "pythons" / version / "bin" / "python"
     path = Path("/usr/bin/python3") if version == "system" else path
     if not path.exists():
         pytest.skip(f"{path} is absent: scripts/test installs it with micromamba")

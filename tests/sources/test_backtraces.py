@@ -173,7 +173,7 @@ void *PyGILState_GetThisThreadState(void) { return (void *)8; }
     run("cc", "-shared", "-fPIC", "-x", "c", "-o", "future.so", "-", input=source)
     job = ["env", f"LD_PRELOAD={Path('future.so').absolute()}", SIM, "launch", "k", "2"]
     warpline("profile", *FLAGS, *job)
-    assert "this Python (3.99) is not one of CPython 3.10 to" in info("out.wpl")["warnings"][0]
+    assert "this Python (3.99) is not one of CPython 3.8 to" in info("out.wpl")["warnings"][0]
     assert ["stack" in call for call in table("out.wpl", "cuda_call")] == [False, False]
 
 
@@ -184,7 +184,7 @@ def test_the_layout_is_that_of_the_versions_own_headers(version):
     run("cc", "-w", *folders, HERE / "cpython_offsets.c", "-o", "offsets")
     checks = ""
     for name, value in map(str.split, run("./offsets").stdout.splitlines()):
-        ours = name if name.isupper() else f"layouts[{int(version[2:]) - 10}].{name}"
+        ours = name if name.isupper() else f"layouts[{int(version[2:]) - 8}].{name}"
         checks += f'if ({ours} != {value}) puts("{name}");\n'
     source = f'#include <stdio.h>\n#include "cpython/layout.c"\nint main() {{ {checks} }}'
     run("cc", f"-I{ROOT}/src", "-x", "c", "-", "-o", "check", input=source)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 from jobs import ranges
-from planted import DRIVER, LIBRARIES, SIM
+from planted import DRIVER, LIBRARIES, SIM, python_of
 from support import TORCH_PYTHON, info, run, stats, table, wait_until, warpline
 
 TRAINING = """
@@ -209,6 +209,8 @@ json.dump(classes, open("classes", "w"))
     # One that the model calls but does not own goes by its class.
     assert [classes.get(path, path.rpartition(".")[2]) for path in paths] == called
     assert "model.layers.2.mlp.down_proj" in paths
+    layers = [int(path.split(".")[2]) for path in paths if path.startswith("model.layers.")]
+    assert layers == sorted(layers)
 
 
 @pytest.mark.usefixtures("driver")
@@ -317,3 +319,104 @@ def test_a_torch_that_cannot_be_annotated_still_runs():
     )
     assert result.stdout == "42\n"
     assert "--pytorch: modules are not recorded" in result.stderr
+
+
+def test_an_old_python_keeps_its_output_and_its_own_sitecustomize(monkeypatch):
+    Path("sitecustomize.py").write_text("print('own')")
+    job = [python_of("2.7"), "-B", "-c", "import sys; print(sys.path)"]
+    for path in Path.cwd(), "/absent":
+        monkeypatch.setenv("PYTHONPATH", str(path))
+        result = warpline("profile", "--pytorch", "sh", "-c", '"$@" 2>&1', "sh", *job)
+        assert result.stdout == run(*job).stdout
+
+
+def test_strict_fails_if_pytorch_was_out_of_reach():
+    Path("torch.py").write_text("")
+    job = ["env", "PYTHONPATH=.", sys.executable, "-B", "-c", "import torch"]
+    assert (
+        "PYTHONPATH was replaced"
+        in warpline("profile", "--pytorch", "--strict", *job, status=1).stderr
+    )
+
+
+MODELS = """
+import json, sys, torch
+from torch import nn
+torch.library.define("own::kernel", "(Tensor x, str name) -> Tensor")
+@torch.library.impl("own::kernel", "cpu")
+def kernel(x, name):
+    launch(name)
+    return x.clone()
+class Leaf(nn.Module):  # Its kernel is named after the path that it should get.
+    def __init__(self, name):
+        super().__init__()
+        self.name = name
+    def forward(self, x):
+        return torch.ops.own.kernel(x, self.name)
+class Net(nn.Module):
+    def __init__(self, prefix):
+        super().__init__()
+        self.main = nn.Sequential(Leaf(prefix + "main.0"), Leaf(prefix + "main.1"))
+    def forward(self, x):
+        return self.main[1:](self.main[0](x))
+class Critic(Net):
+    pass
+class Decoder(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.layers = nn.ModuleList(Net(f"layers.{n}.") for n in range(2))
+    def generate(self, x):
+        return [layer(x) for layer in (lambda: self.layers)()]
+x = torch.ones(2, 3)
+Net("")(x)
+critic, second = Critic("Critic."), Critic("Critic_1.")
+second(critic(x))
+Decoder().generate(x)
+for _ in range(3):
+    Leaf("Leaf")(x)
+"""
+# With no GPU there is no compiled kernel, so a launcher of ours takes its place in a real tuner.
+INDUCTOR = """
+from torch._inductor.runtime.triton_heuristics import CachingAutotuner
+def triton_poi_fused_add_0(*arguments, stream):
+    launch("compiled")
+    return len(arguments) + stream
+tuner = object.__new__(CachingAutotuner)
+tuner.fn = tuner._cached_launcher = triton_poi_fused_add_0
+tuner.inductor_meta = {"kernel_name": "triton_poi_fused_add_0"}
+tuner._cached_profiler_kwargs = {}
+arguments = x, nn.Parameter(torch.ones(7, dtype=torch.float64)), 6
+assert tuner.run(*arguments, stream=10) == 13
+with torch.profiler.profile(record_shapes=True) as profiler:
+    tuner.run(*arguments, stream=0)
+print(json.dumps([[event.name, event.input_shapes] for event in profiler.events()]))
+"""
+
+
+@pytest.mark.usefixtures("driver")
+def test_modules_and_compiled_kernels_behind_a_launcher_that_replaces_pythonpath():
+    job = [TORCH_PYTHON, "-Bc", LAUNCHING + "launch('first')" + MODELS + INDUCTOR]
+    launcher = ["env", f"PYTHONPATH={Path(__file__).parent}"]
+    result = warpline("profile", "--pytorch", "-o", "out", *launcher, *job)
+    query = "SELECT name, module, operator, shapes FROM kernels ORDER BY start_ns"
+    _, *kernels, ours, theirs = json.loads(warpline("query", "-f", "json", query, "out.wpl").stdout)
+    assert len(kernels) == 13
+    assert [kernel["module"] for kernel in kernels] == [kernel["name"] for kernel in kernels]
+    assert ours == theirs
+    assert [[ours["operator"], json.loads(ours["shapes"])]] == json.loads(result.stdout)
+    assert operators()[ours["operator"]] == 2
+
+
+def test_spawned_workers_get_the_rank_that_they_give_to_pytorch(monkeypatch):
+    script = """
+import os, torch, torch.distributed as dist
+rank = 1 if os.fork() else 0
+dist.init_process_group("gloo", init_method=f"file://{os.getcwd()}/store", rank=rank, world_size=2)
+dist.all_reduce(torch.ones(2))
+dist.destroy_process_group()
+if rank:
+    os.wait()
+"""
+    monkeypatch.setenv("SLURM_PROCID", "0")
+    profile(script)
+    assert sorted(process["rank"] for process in info("out.wpl")["processes"]) == [0, 1]

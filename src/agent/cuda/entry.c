@@ -3,6 +3,7 @@
 #include "agent/cuda/calls.h"
 #include "agent/cuda/kinds.h"
 #include "agent/cuda/tracing.h"
+#include "agent/pytorch/late_start.h"
 #include "agent/session.h"
 #include "agent/startup.h"
 
@@ -25,6 +26,7 @@ int InitializeInjection(void)
     if (!is_first || !agent_start())
         return 1;
     tracing_start();
+    pytorch_start_late();
     after_fork(reset_after_fork);
     return 1;
 }

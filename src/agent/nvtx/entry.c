@@ -5,6 +5,7 @@
 #include "agent/nvtx/payloads.h"
 #include "agent/nvtx/text.h"
 #include "agent/nvtx/watch.h"
+#include "agent/pytorch/late_start.h"
 #include "agent/session.h"
 #include "agent/startup.h"
 
@@ -381,6 +382,7 @@ int InitializeInjectionNvtx2(const void *(*get_table)(uint32_t id))
     const struct nvtx_callback_table *table = start_nvtx() ? get_table(NVTX_TABLE_CALLBACKS) : NULL;
     if (!table || table->size < sizeof *table)
         return 0;
+    pytorch_start_late();
     bool is_usual = traced && !watching && !marks_pytorch;
 
     const nvtx_function core[] = {

@@ -99,19 +99,20 @@ static int32_t integer_at(const char *object, size_t offset)
 }
 
 // Tells one instruction of one living code object from all others.
-INLINE uint64_t instruction_of(const struct python_layout *layout, const char *frame, bool is_3_10)
+INLINE uint64_t instruction_of(const struct python_layout *layout, const char *frame,
+                               bool is_object)
 {
-    if (!is_3_10)
+    if (!is_object)
         return (uintptr_t)pointer_at(frame, layout->frame_instruction);
     return (uintptr_t)pointer_at(frame, layout->frame_code) ^
            (uint64_t)(uint32_t)integer_at(frame, layout->frame_instruction) << 44;
 }
 
-INLINE uint64_t hash_frames(const struct python_layout *layout, const char *frame, bool is_3_10)
+INLINE uint64_t hash_frames(const struct python_layout *layout, const char *frame, bool is_object)
 {
     uint64_t hash = 0;
     for (size_t caller = layout->frame_caller; frame; frame = pointer_at(frame, caller))
-        hash = ((hash << 29 | hash >> 35) ^ instruction_of(layout, frame, is_3_10)) *
+        hash = ((hash << 29 | hash >> 35) ^ instruction_of(layout, frame, is_object)) *
                0xd6e8feb86659fd93U;
     return hash;
 }
@@ -140,16 +141,16 @@ static uint32_t note_frame(struct writer *writer, const char *function, const ch
 
 static int64_t index_of(const struct python_layout *layout, const char *frame, const char *code)
 {
-    return layout->minor == 10
-               ? integer_at(frame, layout->frame_instruction)
-               : (pointer_at(frame, layout->frame_instruction) - code - layout->code_instructions) /
-                     2;
+    if (python_has_frame_objects(layout))
+        return integer_at(frame, layout->frame_instruction);
+    return (pointer_at(frame, layout->frame_instruction) - code - layout->code_instructions) / 2;
 }
 
 // Python's own tracebacks leave out a frame that is still being set up.
 static bool has_begun(const struct python_layout *layout, const char *frame, const char *code)
 {
-    return layout->minor == 10 || frame[layout->frame_owner] == PYTHON_OWNED_BY_GENERATOR ||
+    return python_has_frame_objects(layout) ||
+           frame[layout->frame_owner] == PYTHON_OWNED_BY_GENERATOR ||
            index_of(layout, frame, code) >= integer_at(code, layout->code_first_traceable);
 }
 
@@ -158,7 +159,8 @@ static uint32_t note_instruction(const struct interpreter *python, struct writer
 {
     const struct python_layout *layout = &python->layout;
     uint64_t key =
-        key_of(KEY_INSTRUCTION, instruction_of(layout, frame, layout->minor == 10), seen_epoch);
+        key_of(KEY_INSTRUCTION, instruction_of(layout, frame, python_has_frame_objects(layout)),
+               seen_epoch);
     uint32_t known = recall(key);
     if (known)
         return known;
@@ -244,8 +246,8 @@ uint32_t python_backtrace(void)
         return 0;
     uint64_t seen_epoch = atomic_load(&epoch);
     const struct python_layout *layout = &python->layout;
-    uint64_t hash =
-        layout->minor == 10 ? hash_frames(layout, frame, true) : hash_frames(layout, frame, false);
+    uint64_t hash = python_has_frame_objects(layout) ? hash_frames(layout, frame, true)
+                                                     : hash_frames(layout, frame, false);
     uint64_t key = key_of(KEY_WHOLE_STACK, hash, seen_epoch);
     uint32_t stack = recall(key);
     return likely(stack) ? stack : learn(python, frame, key, seen_epoch);

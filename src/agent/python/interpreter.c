@@ -1,9 +1,9 @@
 #include "agent/python/interpreter.h"
 
+#include "agent/python/api.h"
 #include "agent/session.h"
 
 #include <dlfcn.h>
-#include <link.h>
 #include <stdlib.h>
 
 enum search_state {
@@ -21,24 +21,6 @@ static struct interpreter interpreter;
 static _Atomic enum search_state state;
 static _Atomic uint32_t requests;
 
-static int find_libpython(struct dl_phdr_info *object, size_t size, void *path)
-{
-    (void)size;
-    bool matches = object->dlpi_name && strstr(object->dlpi_name, "/libpython3.");
-    if (matches)
-        snprintf(path, PATH_MAX, "%s", object->dlpi_name);
-    return matches;
-}
-
-// An embedded Python may have been loaded with its symbols kept local.
-static void *open_python(void)
-{
-    char path[PATH_MAX];
-    if (dlsym(RTLD_DEFAULT, "Py_GetVersion"))
-        return dlopen(NULL, RTLD_LAZY);
-    return dl_iterate_phdr(find_libpython, path) ? dlopen(path, RTLD_LAZY | RTLD_NOLOAD) : NULL;
-}
-
 static uint32_t read_version(void *library)
 {
     const unsigned long *number = dlsym(library, "Py_Version"); // From 3.11.
@@ -52,7 +34,7 @@ static uint32_t read_version(void *library)
 
 static enum search_state search(void)
 {
-    void *library = interpreter.library = open_python();
+    void *library = interpreter.library = python_open_library();
     if (!library)
         return NOT_FOUND;
     uint32_t version = read_version(library);

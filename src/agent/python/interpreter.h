@@ -53,5 +53,6 @@ INLINE const char *interpreter_own_frame(const struct interpreter *python)
 
 INLINE bool is_visible_frame(const struct python_layout *layout, const char *frame)
 {
-    return layout->minor == 10 || frame[layout->frame_owner] <= PYTHON_LAST_VISIBLE_OWNER;
+    return python_has_frame_objects(layout) ||
+           frame[layout->frame_owner] <= PYTHON_LAST_VISIBLE_OWNER;
 }

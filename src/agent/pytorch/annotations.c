@@ -124,10 +124,11 @@ struct torch_callback annotations_callback(void)
                                    .scopes[SCOPE_USER] = true};
 }
 
-void annotations_watch_optimizers(const void *code, size_t local)
+bool annotations_watch_optimizers(const void *code, size_t local)
 {
     update_code = code;
     optimizer_local = local;
+    return interpreter_find() != NULL;
 }
 
 void annotations_reset_after_fork(void)

@@ -5,5 +5,6 @@
 
 struct torch_callback annotations_callback(void);
 // An update runs inside a frame of `code`, whose local variable number `local` is the optimiser.
-void annotations_watch_optimizers(const void *code, size_t local);
+// Returns false if frames cannot be read.
+bool annotations_watch_optimizers(const void *code, size_t local);
 void annotations_reset_after_fork(void);

@@ -1,9 +1,13 @@
 #include "agent/pytorch/entry.h"
 
+#include "agent/process.h"
+#include "agent/python/api.h"
 #include "agent/python/collections.h"
 #include "agent/pytorch/annotations.h"
+#include "agent/pytorch/compiled_kernels.h"
 #include "agent/pytorch/modules.h"
 #include "agent/pytorch/operators.h"
+#include "agent/rank.h"
 #include "agent/session.h"
 
 #include <string.h>
@@ -14,10 +18,11 @@ static void report(const char *text)
     session_report(EVERY_GENERATION, "--pytorch: %s", text);
 }
 
-static bool begin_probe(const void *tensor_a, const void *tensor_b, int64_t sequence)
+static bool begin_probe(const void *object_a, const void *tensor_a, const void *tensor_b,
+                        int64_t sequence)
 {
     AS_GUEST;
-    return !operators_are_attached() && torch_probe_begin(tensor_a, tensor_b, sequence);
+    return !operators_are_attached() && torch_probe_begin(object_a, tensor_a, tensor_b, sequence);
 }
 
 static bool end_probe(void)
@@ -29,9 +34,16 @@ static bool end_probe(void)
     return is_understood;
 }
 
+static void set_rank(int32_t rank)
+{
+    AS_GUEST;
+    rank_set(rank);
+    process_describe();
+}
+
 bool pytorch_install(const struct nvtx_segment *segment)
 {
-    // In the order of the class Agent in sitecustomize.py.
+    // In the order of the class Agent in _warpline_pytorch.py.
     const nvtx_function functions[] = {
         (nvtx_function)report,
         (nvtx_function)begin_probe,
@@ -39,10 +51,13 @@ bool pytorch_install(const struct nvtx_segment *segment)
         (nvtx_function)modules_attach,
         (nvtx_function)annotations_watch_optimizers,
         (nvtx_function)collections_make_callback,
+        (nvtx_function)compiled_kernels_attach,
+        (nvtx_function)set_rank,
     };
-    if (!session->settings.marks_pytorch ||
+    if (!session->settings.marks_pytorch || !python_api_load() ||
         segment->slot_count != sizeof functions / sizeof functions[0])
         return false;
     memcpy((void *)segment->slots, (const void *)functions, sizeof functions);
+    atomic_store(&session->awaits_pytorch, false);
     return true;
 }

@@ -1,11 +1,11 @@
 #include "agent/pytorch/module_paths.h"
 
 #include "agent/hash.h"
+#include "agent/python/api.h"
+#include "agent/pytorch/module_tree.h"
 
-#include <dlfcn.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/types.h>
 
 enum {
     LONGEST_PATH = 512,
@@ -13,80 +13,70 @@ enum {
     FIRST_CAPACITY = 1024
 };
 
-static struct {
-    void *(*new_weak_reference)(void *object, void *callback);
-    void *(*get_dict)(void *object, void *context);
-    void *(*get_item)(void *dict, const char *key);
-    int (*next_item)(void *dict, ssize_t *position, void **key, void **value);
-    unsigned long (*type_flags)(const void *type);
-    const char *(*as_utf8)(void *text);
-    void (*release)(void *object);
-    void (*clear_error)(void);
-    int (*disable_collector)(void);
-    int (*enable_collector)(void);
-} python;
+// A module that no model owns has a name for each caller.
+struct module_key {
+    const void *module;
+    const char *caller; // Its path; NULL for a model, and for all that one owns.
+};
+
+// A text is kept once. If it is a path, it knows who last had it.
+struct kept_text {
+    struct kept_text *next;
+    struct module_key holder;
+    const char *model_class; // Of the outermost module that was named with it.
+    char text[];
+};
 
 // The weak reference tells when the address has passed to another object.
 struct known_module {
-    const void *module;
+    struct module_key key;
     void *reference;
     struct module_label label;
     uint64_t naming; // The round that last named it.
 };
 
+static void *collector;
 static struct known_module *known;
 static size_t capacity;
 static size_t count;
 static uint64_t naming;
+static const char *named_class; // Of the outermost module of this round.
 
-bool module_paths_init(const struct interpreter *interpreter)
+// The link to a text, which is NULL if it is not kept.
+static struct kept_text **link_to(const char *text)
 {
-    void *library = interpreter->library;
-    python.new_weak_reference = dlsym(library, "PyWeakref_NewRef");
-    python.get_dict = dlsym(library, "PyObject_GenericGetDict");
-    python.get_item = dlsym(library, "PyDict_GetItemString");
-    python.next_item = dlsym(library, "PyDict_Next");
-    python.type_flags = dlsym(library, "PyType_GetFlags");
-    python.as_utf8 = dlsym(library, "PyUnicode_AsUTF8");
-    python.release = dlsym(library, "Py_DecRef");
-    python.clear_error = dlsym(library, "PyErr_Clear");
-    python.disable_collector = dlsym(library, "PyGC_Disable");
-    python.enable_collector = dlsym(library, "PyGC_Enable");
-    return python.new_weak_reference && python.get_dict && python.get_item && python.next_item &&
-           python.type_flags && python.as_utf8 && python.release && python.clear_error &&
-           python.disable_collector && python.enable_collector;
-}
-
-static const char *keep_text(const char *text)
-{
-    static struct kept {
-        struct kept *next;
-        char text[];
-    } * buckets[TEXT_BUCKETS];
-    size_t length = strlen(text);
-    struct kept **link = &buckets[hash_bytes(0, text, length) % TEXT_BUCKETS];
+    static struct kept_text *buckets[TEXT_BUCKETS];
+    struct kept_text **link = &buckets[hash_bytes(0, text, strlen(text)) % TEXT_BUCKETS];
     while (*link && strcmp((*link)->text, text) != 0)
         link = &(*link)->next;
-    if (!*link) {
-        *link = calloc(1, sizeof **link + length + 1);
-        if (!*link)
-            return NULL;
-        memcpy((*link)->text, text, length + 1);
-    }
-    return (*link)->text;
+    return link;
 }
 
-INLINE struct known_module *slot_of(const void *module)
+static struct kept_text *keep_text(const char *text)
 {
-    size_t index = hash_word(0, (uintptr_t)module) & (capacity - 1);
-    while (known[index].module && known[index].module != module)
+    struct kept_text **link = link_to(text);
+    size_t size = strlen(text) + 1;
+    if (!*link) {
+        *link = calloc(1, sizeof **link + size);
+        if (*link)
+            memcpy((*link)->text, text, size);
+    }
+    return *link;
+}
+
+INLINE struct known_module *slot_of(struct module_key key)
+{
+    size_t index = hash_word((uintptr_t)key.caller, (uintptr_t)key.module) & (capacity - 1);
+    while (known[index].key.module &&
+           (known[index].key.module != key.module || known[index].key.caller != key.caller))
         index = (index + 1) & (capacity - 1);
     return &known[index];
 }
 
 INLINE bool is_alive(const struct known_module *entry)
 {
-    return entry->module && pointer_at(entry->reference, PYTHON_WEAK_TARGET) == entry->module;
+    const void *module = entry->key.module;
+    return module && pointer_at(entry->reference, PYTHON_WEAK_TARGET) == module;
 }
 
 // Forgets the modules that are gone as it goes.
@@ -110,9 +100,9 @@ static bool make_room(void)
     count = living;
     for (size_t i = 0; i < old_capacity; i++) {
         if (is_alive(&old[i]))
-            *slot_of(old[i].module) = old[i];
-        else if (old[i].module)
-            python.release(old[i].reference);
+            *slot_of(old[i].key) = old[i];
+        else if (old[i].key.module)
+            py.release(old[i].reference);
     }
     free(old);
     return true;
@@ -123,78 +113,126 @@ static const char *class_of(const void *module)
     return pointer_at(pointer_at(module, PYTHON_OBJECT_TYPE), PYTHON_TYPE_NAME);
 }
 
-// Returns false if it has a name from this round already, or cannot have one.
-static bool give_name(void *module, const char *path, bool is_root)
+INLINE const struct known_module *find_known(const void *module, const char *caller)
 {
+    const struct known_module *entry =
+        capacity ? slot_of((struct module_key){module, caller}) : NULL;
+    return entry && is_alive(entry) ? entry : NULL;
+}
+
+// A module that a loop makes anew in each step takes over the name of the one before.
+static bool is_free_for(const char *path, const void *module)
+{
+    const struct kept_text *kept = *link_to(path);
+    if (!kept || !kept->holder.module)
+        return true;
+    const struct known_module *holder = find_known(kept->holder.module, kept->holder.caller);
+    if (holder && holder->label.path == kept->text)
+        return holder->key.module == module;
+    return kept->model_class == named_class;
+}
+
+// Returns false if it has a name from this round already, or cannot have one.
+static bool give_name(void *module, const char *caller, const char *path, bool is_bare)
+{
+    struct module_key key = {module, caller};
     if (!make_room())
         return false;
-    struct known_module *entry = slot_of(module);
+    struct known_module *entry = slot_of(key);
     if (is_alive(entry) && entry->naming == naming)
         return false;
-    char range[LONGEST_PATH];
-    snprintf(range, sizeof range, "%.400s.forward", class_of(module));
-    struct module_label label = {
-        .range = keep_text(range), .path = keep_text(path), .is_root = is_root};
-    void *reference = label.range && label.path ? python.new_weak_reference(module, NULL) : NULL;
-    python.clear_error(); // An empty place in a module holds None, which has no weak references.
+    char text[LONGEST_PATH];
+    snprintf(text, sizeof text, "%.400s.forward", class_of(module));
+    const struct kept_text *range = keep_text(text);
+    struct kept_text *kept = keep_text(path);
+    void *reference = range && kept ? py.new_weak_reference(module, NULL) : NULL;
+    py.clear_error();
     if (!reference)
         return false;
-    if (entry->module)
-        python.release(entry->reference);
+    if (entry->key.module)
+        py.release(entry->reference);
     else
         count++;
+    kept->holder = key;
+    kept->model_class = named_class;
     *entry = (struct known_module){
-        .module = module, .reference = reference, .label = label, .naming = naming};
+        .key = key,
+        .reference = reference,
+        .label = {.range = range->text, .path = kept->text, .is_bare = is_bare},
+        .naming = naming};
     return true;
 }
 
 // NOLINTNEXTLINE(misc-no-recursion): each level lengthens the path, which is bounded.
-static void name_children(void *module, char path[LONGEST_PATH], size_t length)
+static void name_children(void *module, char path[LONGEST_PATH], size_t length, bool renames)
 {
-    void *members = python.get_dict(module, NULL);
-    void *children = members ? python.get_item(members, "_modules") : NULL;
-    bool is_dict =
-        children && python.type_flags(pointer_at(children, PYTHON_OBJECT_TYPE)) & PYTHON_IS_DICT;
-    void *key;
-    void *child;
-    for (ssize_t position = 0; is_dict && python.next_item(children, &position, &key, &child);) {
-        const char *name = python.as_utf8(key);
-        python.clear_error();
+    for (struct child_cursor cursor = module_children(module); module_next_child(&cursor);) {
+        if (!renames && find_known(cursor.child, NULL))
+            continue;
         size_t room = LONGEST_PATH - length;
-        size_t added = name && *name
-                           ? (size_t)snprintf(path + length, room, "%s%s", length ? "." : "", name)
-                           : room;
-        if (added < room && give_name(child, path, false))
-            name_children(child, path, length + added);
+        size_t added =
+            (size_t)snprintf(path + length, room, "%s%s", length ? "." : "", cursor.name);
+        if (added < room && give_name(cursor.child, NULL, path, false))
+            name_children(cursor.child, path, length + added, renames);
     }
-    python.clear_error();
-    python.release(members);
 }
 
-// One that its caller does not own goes under the caller, by the name of its class.
-SLOW_PATH static struct module_label name_tree(void *module, struct module_label caller)
+static bool are_names_free(void *model)
+{
+    for (struct child_cursor cursor = module_children(model); module_next_child(&cursor);)
+        if (!is_free_for(cursor.name, cursor.child))
+            return false;
+    return true;
+}
+
+// One that its caller does not own goes under the caller, by the name of its class. A model renames
+// all inside it, but a container that is made in passing, such as a slice of layers, does not.
+static void name_tree(void *module, struct module_label caller)
+{
+    const struct kept_text *class = keep_text(class_of(module));
+    named_class = class ? class->text : NULL;
+    naming++;
+    char path[LONGEST_PATH];
+    bool has_prefix = caller.path && !caller.is_bare;
+    size_t length =
+        (size_t)snprintf(path, sizeof path, "%.300s%s%.180s", has_prefix ? caller.path : "",
+                         has_prefix ? "." : "", class_of(module));
+    unsigned number = 0;
+    while (!is_free_for(path, module))
+        snprintf(path + length, sizeof path - length, "_%u", ++number);
+    bool is_model = !caller.path;
+    bool is_bare = is_model && !number && are_names_free(module);
+    if (give_name(module, caller.path, path, is_bare))
+        name_children(module, path, is_bare ? 0 : strlen(path), is_model);
+}
+
+SLOW_PATH static struct module_label name_newcomer(void *module, struct module_label caller)
 {
     AS_GUEST;
     // A collection could run any Python code, and change what is being walked.
-    bool was_collecting = python.disable_collector();
-    naming++;
-    char path[LONGEST_PATH];
-    bool is_root = !caller.path;
-    bool has_prefix = caller.path && !caller.is_root;
-    snprintf(path, sizeof path, "%.300s%s%.200s", has_prefix ? caller.path : "",
-             has_prefix ? "." : "", class_of(module));
-    struct module_label label = {0};
-    if (give_name(module, path, is_root)) {
-        label = slot_of(module)->label;
-        name_children(module, path, is_root ? 0 : strlen(path));
-    }
+    bool was_collecting = python_take_integer(py.call_method(collector, "isenabled", NULL));
+    py.release(py.call_method(collector, "disable", NULL));
+    void *owner = caller.path ? NULL : module_find_owner(module);
+    if (owner)
+        name_tree(owner, caller);
+    if (!find_known(module, NULL))
+        name_tree(module, caller);
     if (was_collecting)
-        python.enable_collector();
-    return label;
+        py.release(py.call_method(collector, "enable", NULL));
+    py.clear_error();
+    const struct known_module *entry = find_known(module, caller.path);
+    return entry ? entry->label : (struct module_label){0};
+}
+
+void module_paths_init(void *gc_module)
+{
+    collector = gc_module;
 }
 
 struct module_label module_label_of(void *module, struct module_label caller)
 {
-    const struct known_module *entry = capacity ? slot_of(module) : NULL;
-    return likely(entry && is_alive(entry)) ? entry->label : name_tree(module, caller);
+    const struct known_module *entry = find_known(module, NULL);
+    if (unlikely(!entry))
+        entry = find_known(module, caller.path);
+    return likely(entry) ? entry->label : name_newcomer(module, caller);
 }

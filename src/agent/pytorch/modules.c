@@ -1,12 +1,10 @@
 #include "agent/pytorch/modules.h"
 
+#include "agent/python/api.h"
 #include "agent/pytorch/events.h"
 #include "agent/pytorch/module_paths.h"
+#include "agent/pytorch/module_tree.h"
 #include "agent/session.h"
-
-#include <dlfcn.h>
-
-typedef void *vectorcall(void *function, void *const *arguments, size_t count, void *keywords);
 
 #define ARGUMENT_COUNT_BITS (SIZE_MAX >> 1) // The top bit is a flag.
 
@@ -32,21 +30,21 @@ static void *call_module(void *function, void *const *arguments, size_t count, v
     return result;
 }
 
-bool modules_attach(void *call_function)
+bool modules_attach(const void *module_type, void *call_function, void *gc_module)
 {
     const struct interpreter *python = interpreter_find();
-    if (!python || call_in_python || !module_paths_init(python))
+    if (!python || call_in_python)
         return false;
     const char *type = pointer_at(call_function, PYTHON_OBJECT_TYPE);
-    if (type != dlsym(python->library, "PyFunction_Type"))
+    if (type != py.function_type)
         return false;
+    module_tree_init(python, module_type);
+    module_paths_init(gc_module);
     vectorcall **slot = (void *)((char *)call_function +
                                  (uintptr_t)pointer_at(type, PYTHON_TYPE_VECTORCALL_OFFSET));
     call_in_python = *slot;
-    void (*set)(void *, vectorcall *) = dlsym(python->library, "PyFunction_SetVectorcall");
-    dlerror();
-    if (set) // From 3.12, which must be told.
-        set(call_function, call_module);
+    if (py.set_vectorcall)
+        py.set_vectorcall(call_function, call_module);
     else
         *slot = call_module;
     return true;

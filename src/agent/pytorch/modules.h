@@ -6,6 +6,6 @@
 #include <stdbool.h>
 
 // The caller holds the GIL. Returns false if this Python cannot be read.
-bool modules_attach(void *call_function);
+bool modules_attach(const void *module_type, void *call_function, void *gc_module);
 // Of the innermost module that this thread is in, or NULL. The text lasts.
 const char *modules_innermost_path(void);

@@ -71,29 +71,31 @@ SLOW_PATH static struct named_operator register_names(const struct torch_event *
                                    .call = notes_new_id()};
 }
 
-void on_operator_start(const struct record_function *function);
-START_CALLBACK(start_operator, on_operator_start);
+bool operators_are_wanted(void)
+{
+    return is_recording(session_generation()) ||
+           atomic_load_explicit(&stream_captures, memory_order_relaxed) > 0;
+}
 
-__attribute__((used)) void on_operator_start(const struct record_function *function)
+// Returns the depth of the operator that begins.
+INLINE uint32_t descend(void)
+{
+    if (nesting.depth < DEEPEST_NAMED)
+        nesting.open[nesting.depth].name = 0;
+    return nesting.depth++;
+}
+
+INLINE void begin(const char *name, const struct input_texts *inputs, int64_t sequence)
 {
     uint32_t generation = session_generation();
-    uint32_t depth = nesting.depth++;
-    bool is_captured = atomic_load_explicit(&stream_captures, memory_order_relaxed) > 0;
-    if (depth < DEEPEST_NAMED)
-        nesting.open[depth].name = 0;
-    if (unlikely(!is_recording(generation) && !is_captured)) {
-        if (!atomic_load_explicit(&is_followed, memory_order_relaxed))
-            hand_over_to_control_thread();
-        return;
-    }
-    struct input_texts texts;
-    bool has_inputs = torch_describe_inputs(function, &texts);
+    uint32_t depth = descend();
     struct torch_event event = {.type = RECORD_TORCH_OPERATOR,
-                                .name = torch.name(function),
-                                .shapes = has_inputs ? texts.shapes : NULL,
-                                .types = has_inputs ? texts.types : NULL,
-                                .arguments = has_inputs ? texts.arguments : NULL,
-                                .sequence = torch_sequence_number(function)};
+                                .name = name,
+                                .shapes = inputs ? inputs->shapes : NULL,
+                                .types = inputs ? inputs->types : NULL,
+                                .arguments = inputs ? inputs->arguments : NULL,
+                                .sequence = sequence};
+    bool is_captured = atomic_load_explicit(&stream_captures, memory_order_relaxed) > 0;
     if (unlikely(is_captured) && depth < DEEPEST_NAMED)
         nesting.open[depth] = register_names(&event);
     if (!is_recording(generation))
@@ -102,13 +104,39 @@ __attribute__((used)) void on_operator_start(const struct record_function *funct
     record_torch_begin(generation, &event);
 }
 
-static void on_operator_end(const struct record_function *function, void *context)
+void operators_begin(const char *name, const struct input_texts *inputs)
 {
-    (void)function, (void)context;
+    begin(name, inputs, -1);
+}
+
+void operators_end(void)
+{
     nesting.depth -= nesting.depth > 0;
     uint32_t generation = session_generation();
     if (is_recording(generation))
         record_torch_end(generation, RECORD_TORCH_OPERATOR);
+}
+
+void on_operator_start(const struct record_function *function);
+START_CALLBACK(start_operator, on_operator_start);
+
+__attribute__((used)) void on_operator_start(const struct record_function *function)
+{
+    if (unlikely(!operators_are_wanted())) {
+        descend();
+        if (!atomic_load_explicit(&is_followed, memory_order_relaxed))
+            hand_over_to_control_thread();
+        return;
+    }
+    struct input_texts texts;
+    bool has_inputs = torch_describe_inputs(function, &texts);
+    begin(torch.name(function), has_inputs ? &texts : NULL, torch_sequence_number(function));
+}
+
+static void on_operator_end(const struct record_function *function, void *context)
+{
+    (void)function, (void)context;
+    operators_end();
 }
 
 void operators_describe_innermost(struct attributes *attributes)

@@ -5,17 +5,10 @@
 #include <dlfcn.h>
 #include <string.h>
 
-// c10::IValue
-struct value {
-    const void *payload;
-    uint32_t tag;
-    uint32_t unused;
-};
-
 // The part of a RecordFunction that is read.
 struct arguments {
     int64_t sequence;
-    const struct value *inputs;
+    const struct torch_value *inputs;
     size_t count;
 };
 
@@ -25,6 +18,8 @@ enum {
     LONGEST_LIST = 30, // As in PyTorch's own profiler.
     SEARCHED_FUNCTION_WORDS = 32,
     SEARCHED_TENSOR_WORDS = 10,
+    SEARCHED_LIST_WORDS = 4,
+    SEARCHED_OBJECT_WORDS = 6,
     FLOAT_TYPE = 6,
     DOUBLE_TYPE = 7,
 };
@@ -41,11 +36,10 @@ struct geometry {
     uint16_t type;
 };
 
-// c10::detail::ListImpl
+// The part of a c10::detail::ListImpl that is read.
 struct list {
-    uint64_t unused[2];
-    const struct value *begin;
-    const struct value *end;
+    const struct torch_value *begin;
+    const struct torch_value *end;
 };
 
 struct torch_functions torch;
@@ -53,6 +47,8 @@ struct torch_functions torch;
 static struct {
     size_t arguments;
     size_t geometry;
+    size_t list;
+    size_t tensor; // In a Python object.
     uint32_t tensor_tag;
     uint32_t integer_tag;
     uint32_t real_tag;
@@ -61,6 +57,7 @@ static struct {
 } layout;
 
 static struct {
+    const void *const *object_a;
     const void *a;
     const void *b;
     int64_t sequence;
@@ -77,6 +74,11 @@ static const struct arguments *arguments_of(const struct record_function *functi
 static const struct geometry *geometry_of(const void *tensor)
 {
     return (const void *)((const char *)tensor + layout.geometry);
+}
+
+static const struct list *list_of(const struct torch_value *value)
+{
+    return (const void *)((const char *)value->payload + layout.list);
 }
 
 // An operator's inputs lie on this thread's stack, so no other pointer is followed.
@@ -111,6 +113,27 @@ static bool find_geometry(void)
     return false;
 }
 
+static bool find_list(const struct torch_value *value)
+{
+    for (size_t word = 2; word < SEARCHED_LIST_WORDS; word++) {
+        layout.list = word * sizeof(uint64_t);
+        const struct list *list = list_of(value);
+        if ((uintptr_t)list->end - (uintptr_t)list->begin == 2 * sizeof *value)
+            return list->begin[1].payload == probe.b;
+    }
+    return false;
+}
+
+static bool find_tensor_in_object(void)
+{
+    for (size_t word = 2; word < SEARCHED_OBJECT_WORDS; word++) {
+        layout.tensor = word;
+        if (probe.object_a[word] == probe.a)
+            return true;
+    }
+    return false;
+}
+
 static bool take_probe(const struct record_function *function)
 {
     if (probe.next == PROBE_VIEW_AS && !(find_arguments(function) && find_geometry()))
@@ -119,8 +142,7 @@ static bool take_probe(const struct record_function *function)
     const struct arguments *arguments = arguments_of(function);
     if (!has_inputs(arguments, counts[probe.next]))
         return false;
-    const struct value *inputs = arguments->inputs;
-    const struct list *list = inputs[0].payload;
+    const struct torch_value *inputs = arguments->inputs;
     switch (probe.next) {
     case PROBE_VIEW_AS:
         layout.tensor_tag = inputs[0].tag;
@@ -134,8 +156,7 @@ static bool take_probe(const struct record_function *function)
         return true;
     default:
         layout.list_tag = inputs[0].tag;
-        return (uintptr_t)list->end - (uintptr_t)list->begin == 2 * sizeof(struct value) &&
-               list->begin[1].payload == probe.b;
+        return find_list(&inputs[0]);
     }
 }
 
@@ -151,7 +172,8 @@ __attribute__((used)) void on_probe(const struct record_function *function)
         probe.next++;
 }
 
-bool torch_probe_begin(const void *tensor_a, const void *tensor_b, int64_t sequence)
+bool torch_probe_begin(const void *object_a, const void *tensor_a, const void *tensor_b,
+                       int64_t sequence)
 {
     void *library = dlopen("libtorch_cpu.so", RTLD_LAZY | RTLD_NOLOAD);
     if (library)
@@ -168,6 +190,7 @@ bool torch_probe_begin(const void *tensor_a, const void *tensor_b, int64_t seque
     if (!torch.add_callback || !torch.remove_callback || !torch.disable_callback ||
         !torch.enable_callback || !torch.name || !torch.is_async)
         return false;
+    probe.object_a = object_a;
     probe.a = tensor_a;
     probe.b = tensor_b;
     probe.sequence = sequence;
@@ -182,7 +205,7 @@ bool torch_probe_begin(const void *tensor_a, const void *tensor_b, int64_t seque
 bool torch_probe_end(void)
 {
     torch.remove_callback(probe.handle);
-    return probe.next == PROBE_COUNT;
+    return probe.next == PROBE_COUNT && find_tensor_in_object();
 }
 
 int64_t torch_sequence_number(const struct record_function *function)
@@ -271,7 +294,7 @@ static bool is_scalar(uint32_t tag)
     return tag == layout.integer_tag || tag == layout.real_tag || tag == layout.flag_tag;
 }
 
-static void put_value(struct text_cursor *out, const struct value *value)
+static void put_value(struct text_cursor *out, const struct torch_value *value)
 {
     uint64_t bits = (uintptr_t)value->payload;
     if (value->tag == layout.flag_tag) {
@@ -283,13 +306,13 @@ static void put_value(struct text_cursor *out, const struct value *value)
     }
 }
 
-static void put_argument(struct text_cursor *out, const struct value *input)
+static void put_argument(struct text_cursor *out, const struct torch_value *input)
 {
     if (input->tag != layout.list_tag) {
         put_value(out, input);
         return;
     }
-    const struct list *list = input->payload;
+    const struct list *list = list_of(input);
     size_t length = (size_t)(list->end - list->begin);
     if (length > LONGEST_LIST ||
         (length && list->begin->tag != layout.integer_tag && list->begin->tag != layout.flag_tag))
@@ -320,10 +343,10 @@ static const char *put_list(struct text_cursor *shapes, const struct list *list)
     return has_tensors ? "TensorList" : !length || is_scalar(list->begin->tag) ? "ScalarList" : "";
 }
 
-static const char *put_input(struct text_cursor *shapes, const struct value *input)
+static const char *put_input(struct text_cursor *shapes, const struct torch_value *input)
 {
     if (input->tag == layout.list_tag)
-        return put_list(shapes, input->payload);
+        return put_list(shapes, list_of(input));
     if (input->tag != layout.tensor_tag) {
         put_text(shapes, "[]");
         return is_scalar(input->tag) ? "Scalar" : "";
@@ -344,21 +367,42 @@ static bool finish(struct text_cursor *out)
     return out->next < out->end;
 }
 
-bool torch_describe_inputs(const struct record_function *function, struct input_texts *texts)
+bool torch_describe_values(const struct torch_value *inputs, size_t count,
+                           struct input_texts *texts)
 {
-    const struct arguments *arguments = arguments_of(function);
     struct text_cursor shapes = {texts->shapes, texts->shapes + sizeof texts->shapes - 1};
     struct text_cursor types = {texts->types, texts->types + sizeof texts->types - 1};
     struct text_cursor values = {texts->arguments, texts->arguments + sizeof texts->arguments - 1};
-    for (size_t i = 0; i < arguments->count; i++) {
+    for (size_t i = 0; i < count; i++) {
         put(&values, i ? ',' : '[');
-        put_argument(&values, &arguments->inputs[i]);
+        put_argument(&values, &inputs[i]);
         put(&shapes, i ? ',' : '[');
         put(&types, i ? ',' : '[');
-        put_text(&types, put_input(&shapes, &arguments->inputs[i]));
+        put_text(&types, put_input(&shapes, &inputs[i]));
     }
     bool shapes_fit = finish(&shapes);
     bool types_fit = finish(&types);
     bool values_fit = finish(&values);
-    return arguments->count && shapes_fit && types_fit && values_fit;
+    return count && shapes_fit && types_fit && values_fit;
+}
+
+bool torch_describe_inputs(const struct record_function *function, struct input_texts *texts)
+{
+    const struct arguments *arguments = arguments_of(function);
+    return torch_describe_values(arguments->inputs, arguments->count, texts);
+}
+
+struct torch_value torch_make_value(enum value_kind kind, int64_t number)
+{
+    const uint32_t tags[] = {[VALUE_INTEGER] = layout.integer_tag,
+                             [VALUE_FLAG] = layout.flag_tag,
+                             [VALUE_REAL] = layout.real_tag,
+                             [VALUE_OTHER] = UINT32_MAX};
+    return (struct torch_value){.number = number, .tag = tags[kind]};
+}
+
+struct torch_value torch_value_of_tensor(const void *object)
+{
+    return (struct torch_value){.payload = ((const void *const *)object)[layout.tensor],
+                                .tag = layout.tensor_tag};
 }

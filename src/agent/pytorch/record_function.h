@@ -1,8 +1,8 @@
 // PyTorch's RecordFunction, the hook that its own profilers use, as seen from C.
 //
 // Its functions are called by their C++ names. Where its objects keep their members changes between
-// releases, so that is not assumed: sitecustomize.py runs a few operators on known tensors, and the
-// layout is read off those. If anything is not as expected, no operator is recorded.
+// releases, so that is not assumed: _warpline_pytorch.py runs a few operators on known tensors, and
+// the layout is read off those. If anything is not as expected, no operator is recorded.
 #pragma once
 #include <stdbool.h>
 #include <stddef.h>
@@ -61,8 +61,10 @@ enum layout_probe {
     PROBE_COUNT
 };
 
-// Finds the functions, and begins to watch. Returns false if PyTorch lacks one.
-bool torch_probe_begin(const void *tensor_a, const void *tensor_b, int64_t sequence);
+// Finds the functions, and begins to watch. Returns false if PyTorch lacks one. `object_a` is A as
+// Python has it, and the next two are TensorImpls.
+bool torch_probe_begin(const void *object_a, const void *tensor_a, const void *tensor_b,
+                       int64_t sequence);
 // Stops watching. Returns whether every probe was as expected.
 bool torch_probe_end(void);
 
@@ -77,3 +79,26 @@ struct input_texts {
 
 // Returns false if there are no inputs, or too many to describe.
 bool torch_describe_inputs(const struct record_function *function, struct input_texts *texts);
+
+// c10::IValue
+struct torch_value {
+    union {
+        const void *payload;
+        int64_t number;
+    };
+    uint32_t tag;
+    uint32_t unused;
+};
+
+enum value_kind {
+    VALUE_INTEGER,
+    VALUE_FLAG,
+    VALUE_REAL,
+    VALUE_OTHER
+};
+
+// These three are for calls that PyTorch makes no RecordFunction for.
+struct torch_value torch_make_value(enum value_kind kind, int64_t number);
+struct torch_value torch_value_of_tensor(const void *object); // Borrows from the Python object.
+bool torch_describe_values(const struct torch_value *inputs, size_t count,
+                           struct input_texts *texts);

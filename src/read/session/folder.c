@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "base/order.h"
+#include "read/session/task_ranks.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -116,6 +117,7 @@ struct error *session_folder_open(struct session_folder *folder, int descriptor)
     if (folder->processes.count)
         qsort(folder->processes.items, folder->processes.count, sizeof(struct spooled_process),
               compare_processes);
+    separate_task_ranks(folder);
     return NULL;
 }
 

@@ -118,6 +118,11 @@ struct error *describe_losses(struct reading *reading)
         if (problem_touches(problem, reading->first_generation, reading->last_generation))
             TRY(trace_warn(trace, "%s", problem->text));
     }
+    if (folder->file->control.awaits_pytorch)
+        TRY(trace_warn(trace,
+                       "--pytorch recorded nothing: no process was seen to import PyTorch. If "
+                       "one did, PYTHONPATH was replaced or Python ignored it (-I, -E, -S), "
+                       "and the process used neither CUDA nor NVTX"));
     struct str lines = str_from(folder->file->state.warnings);
     for (struct str line; str_next_item(&lines, '\n', &line);)
         if (line.length)

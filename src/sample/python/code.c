@@ -123,7 +123,8 @@ static void read_code(struct code_cache *cache, struct memory *memory,
     *code = (struct code){0};
     struct evidence evidence = {0};
     if (!memory_read(memory, address, evidence.head,
-                     layout->minor == 10 ? 128 : layout->code_instructions))
+                     python_has_frame_objects(layout) ? layout->code_lines + sizeof(uint64_t)
+                                                      : layout->code_instructions))
         return;
     code->function = read_text(cache, memory, layout, word_at(evidence.head, layout->code_name),
                                &code->texts[0], evidence.texts[0]);
@@ -139,10 +140,10 @@ static void read_code(struct code_cache *cache, struct memory *memory,
         return;
     code->names_hash = hash_names(code->function, code->file);
     code->first_line = (int32_t)word_at(evidence.head, layout->code_first_line);
-    bool is_3_10 = layout->minor == 10;
+    bool is_old = python_has_frame_objects(layout);
     code->first_traceable =
-        is_3_10 ? -1 : (int32_t)word_at(evidence.head, layout->code_first_traceable);
-    code->length = is_3_10 ? INT32_MAX : (int64_t)word_at(evidence.head, PYTHON_OBJECT_LENGTH);
+        is_old ? -1 : (int32_t)word_at(evidence.head, layout->code_first_traceable);
+    code->length = is_old ? INT32_MAX : (int64_t)word_at(evidence.head, PYTHON_OBJECT_LENGTH);
     code->fingerprint = fingerprint_of(layout, code, &evidence);
 }
 

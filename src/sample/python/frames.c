@@ -7,7 +7,7 @@
 
 enum {
     DEEPEST_STACK = 4096,
-    FRAME_HEAD_SIZE = 104,
+    FRAME_HEAD_SIZE = 112,
     ATTEMPTS = 3,
     NATIVE_STACK_SIZE = 32 << 10
 };
@@ -20,7 +20,7 @@ static raw_stack walks[2];
 static bool read_frame(struct python_process *process, uint64_t address, unsigned char *head)
 {
     const struct python_layout *layout = &process->runtime.layout;
-    return layout->minor == 10
+    return python_has_frame_objects(layout)
                ? memory_read(&process->memory, address, head, FRAME_HEAD_SIZE)
                : memory_read_cached(&process->memory, &cache, address, head, layout->frame_locals);
 }
@@ -37,13 +37,13 @@ static bool walk(struct python_process *process, uint64_t thread, raw_stack *sta
     for (size_t steps = 0; address && stack->count < DEEPEST_STACK; steps++) {
         if (steps > 4 * DEEPEST_STACK || !read_frame(process, address, head))
             return false;
-        unsigned owner = layout->minor == 10 ? 0 : head[layout->frame_owner];
+        unsigned owner = python_has_frame_objects(layout) ? 0 : head[layout->frame_owner];
         struct raw_frame frame = {.address = address,
                                   .code = word_at(head, layout->frame_code) &
                                           ~(uint64_t)PYTHON_TAG_BITS,
                                   .is_generator = owner == PYTHON_OWNED_BY_GENERATOR};
         uint64_t instruction = word_at(head, layout->frame_instruction);
-        frame.index = layout->minor == 10
+        frame.index = python_has_frame_objects(layout)
                           ? (int32_t)instruction
                           : (int64_t)(instruction - frame.code - layout->code_instructions) / 2;
         struct error *err = owner <= PYTHON_LAST_VISIBLE_OWNER ? ARRAY_PUSH(stack, frame) : NULL;

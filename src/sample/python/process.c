@@ -69,7 +69,7 @@ static bool open_task(const struct python_process *process, uint32_t own_id, str
     return id && task_open(task, pid, id);
 }
 
-// Python 3.10 does not note the id, and 3.11 leaves the parent's in a forked child.
+// Python up to 3.10 does not note the id, and 3.11 leaves the parent's in a forked child.
 static bool find_task(struct python_process *process, uint64_t noted_id,
                       struct python_thread *thread)
 {
@@ -161,7 +161,8 @@ static struct interpreter_state read_interpreter(struct python_process *process,
     uint64_t owner = layout->minor <= 11 ? process->runtime.address : interpreter;
     struct interpreter_state state = {.interpreter = interpreter,
                                       .gil = owner + layout->state.gil_locked};
-    uint64_t collector = interpreter + layout->state.interpreter_collector;
+    uint64_t collector = (layout->minor == 8 ? process->runtime.address : interpreter) +
+                         layout->state.interpreter_collector;
     memory_read_pieces(
         &process->memory,
         (struct piece[]){{owner + layout->state.gil_holder, &state.holder, sizeof state.holder},

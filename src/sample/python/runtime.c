@@ -13,6 +13,8 @@
 struct python_symbols {
     uint64_t runtime;
     uint64_t version; // From 3.11.
+    uint64_t new_in_3_8;
+    uint64_t new_in_3_9;
     uint64_t new_in_3_10;
     uint64_t traces_references;
     uint64_t first_segment;
@@ -35,6 +37,8 @@ static void search_table(const struct mapped_file *file, const Elf64_Shdr *table
         uint64_t *place = symbols[i].st_shndx == SHN_UNDEF           ? NULL
                           : strcmp(name, "_PyRuntime") == 0          ? &found->runtime
                           : strcmp(name, "Py_Version") == 0          ? &found->version
+                          : strcmp(name, "PyConfig_Read") == 0       ? &found->new_in_3_8
+                          : strcmp(name, "PyFrame_GetBack") == 0     ? &found->new_in_3_9
                           : strcmp(name, "PyGC_Enable") == 0         ? &found->new_in_3_10
                           : strcmp(name, "_Py_ForgetReference") == 0 ? &found->traces_references
                                                                      : NULL;
@@ -74,6 +78,8 @@ static struct error *read_runtime(struct memory *memory, struct python_symbols s
     runtime->address = symbols.runtime + shift;
     runtime->version = symbols.version ? (uint32_t)memory_word(memory, symbols.version + shift)
                        : symbols.new_in_3_10 ? 0x030a00f0
+                       : symbols.new_in_3_9  ? 0x030900f0
+                       : symbols.new_in_3_8  ? 0x030800f0
                                              : 0;
     // Until the loader and Python have set it up, there is nothing to read.
     if (!memory_read(memory, runtime->address, start, 64) || (symbols.version && !runtime->version))

@@ -82,6 +82,8 @@ static struct error *ask_libraries(struct session *session, struct job *job)
         TRY(set_default(job, "CUBLAS_NVTX_LEVEL", "2"));
         TRY(set_default(job, "CUBLASLT_NVTX_LEVEL", "1"));
     }
+    if (settings->marks_pytorch && !session->state->first_pid)
+        atomic_store(&session->control->awaits_pytorch, true);
     // Yama keeps out all but a process's ancestors, unless the process names one other.
     int sampler = session->state->samplers[CPU_SAMPLER].pid;
     bool must_admit_sampler =

@@ -1,0 +1,195 @@
+"""Introduces PyTorch to the agent, and admits the Python sampler. Importing it is enough.
+
+It runs in every Python of the job, so it imports little, and does nothing until torch is imported.
+The agent does the recording: no Python code of ours runs for an operator or a module.
+"""
+
+import gc
+import os
+import sys
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+    from typing import Any
+
+
+class Agent:
+    """The functions of pytorch/entry.c. LookupError means that the session is over."""
+
+    MODULE, SLOTS = 0x5750, 8
+
+    def __init__(self) -> None:
+        import ctypes as c
+
+        slots = (c.c_void_p * self.SLOTS)()
+        segment = (c.c_size_t * 3)(0, self.SLOTS, c.addressof(slots))
+        module = (c.c_uint64 * 5)(self.MODULE << 32, 1, c.addressof(segment))
+        if not c.CDLL(os.environ["NVTX_INJECTION64_PATH"]).InitializeInjectionNvtxExtension(module):
+            raise LookupError
+        self.report = c.PYFUNCTYPE(None, c.c_char_p)(slots[0])
+        self.begin_probe = c.PYFUNCTYPE(c.c_bool, c.py_object, c.c_void_p, c.c_void_p, c.c_int64)(
+            slots[1]
+        )
+        self.end_probe = c.PYFUNCTYPE(c.c_bool)(slots[2])
+        self.attach_modules = c.PYFUNCTYPE(c.c_bool, *[c.py_object] * 3)(slots[3])
+        self.watch_optimizers = c.PYFUNCTYPE(c.c_bool, c.py_object, c.c_size_t)(slots[4])
+        self.make_collection_callback = c.PYFUNCTYPE(c.py_object)(slots[5])
+        self.attach_compiled_kernels = c.PYFUNCTYPE(c.c_bool, *[c.py_object] * 3)(slots[6])
+        self.set_rank = c.PYFUNCTYPE(None, c.c_int32)(slots[7])
+
+    def attempt(self, loss: str, attach: "Callable[[Agent, Any], None]", module: "Any") -> None:
+        try:
+            attach(self, module)
+        except Exception as error:  # The job comes first, whatever this release of PyTorch lacks.
+            version = getattr(sys.modules.get("torch"), "__version__", "of unknown version")
+            self.report(f"{loss} with PyTorch {version}: {error}".encode(errors="replace"))
+
+
+class ImportWatcher:
+    """Lets the other finders find a module, and acts on it once it has loaded."""
+
+    def __init__(self) -> None:
+        self.actions: dict[str, Callable[[Any], None]] = {}
+        self.searching: set[str] = set()
+
+    def when_imported(self, name: str, action: "Callable[[Any], None]") -> None:
+        if name in sys.modules:
+            action(sys.modules[name])
+            return
+        self.actions[name] = action
+        if self not in sys.meta_path:
+            sys.meta_path.insert(0, self)
+
+    def find_spec(self, name: str, path: "Any" = None, target: "Any" = None) -> "Any":
+        if name not in self.actions or name in self.searching:
+            return None
+        import importlib.machinery
+        import importlib.util
+
+        self.searching.add(name)
+        try:
+            spec: Any = importlib.util.find_spec(name)
+        finally:
+            self.searching.discard(name)
+        if not spec or not isinstance(spec.loader, importlib.machinery.SourceFileLoader):
+            return spec
+        execute = spec.loader.exec_module
+
+        def execute_and_act(module: "Any") -> None:
+            del spec.loader.exec_module
+            execute(module)
+            if action := self.actions.pop(name, None):
+                action(module)
+
+        spec.loader.exec_module = execute_and_act
+        return spec
+
+
+watcher = ImportWatcher()
+
+
+class NotUnderstood(Exception):
+    pass
+
+
+def attach_operators(agent: Agent, torch: "Any") -> None:
+    """Shows the agent a few operators that compute nothing: see pytorch/record_function.h."""
+    a = torch.empty(3, 5, 7, dtype=torch.float32, device="cpu")
+    b = torch.empty(3, 5, 7, dtype=torch.float64, device="cpu")
+    if not agent.begin_probe(a, a._cdata, b._cdata, torch._C._autograd._get_sequence_nr()):
+        raise NotUnderstood("its library lacks a function of RecordFunction")
+    try:
+        a.view_as(b)
+        with torch.no_grad():
+            a.select(0, 2)
+        torch.dropout(a, 0.5, False)
+        torch.broadcast_tensors(a, b)
+    finally:
+        is_understood = agent.end_probe()
+    if not is_understood:
+        raise NotUnderstood("it lays out its operators in a way that warpline does not know")
+    for name in "torch._inductor.runtime.triton_heuristics", "torch._inductor.triton_heuristics":
+        watcher.when_imported(
+            name,
+            lambda module: agent.attempt(
+                "compiled kernels have no operator", attach_compiled_kernels, module
+            ),
+        )
+
+
+def attach_compiled_kernels(agent: Agent, inductor: "Any") -> None:
+    torch = sys.modules["torch"]
+    tensor_base = torch.Tensor.__base__
+    if not agent.attach_compiled_kernels(
+        inductor.CachingAutotuner, tensor_base, torch.autograd.profiler
+    ):
+        raise NotUnderstood("something else has replaced CachingAutotuner.run")
+
+
+def attach_modules(agent: Agent, torch: "Any") -> None:
+    if not agent.attach_modules(torch.nn.Module, torch.nn.Module.__call__, gc):
+        raise NotUnderstood("warpline cannot follow calls in this Python")
+
+
+def attach_steps(agent: Agent, torch: "Any") -> None:
+    update = torch.optim.Optimizer.profile_hook_step(len).__code__
+    if not agent.watch_optimizers(update, update.co_varnames.index("self")):
+        raise NotUnderstood("warpline cannot read the frames of this Python")
+
+
+def attach_collections(agent: Agent, _torch: "Any") -> None:
+    gc.callbacks.append(agent.make_collection_callback())
+
+
+def attach_rank(agent: Agent, torch: "Any") -> None:
+    """A worker that was spawned often tells its rank to init_process_group() alone."""
+    groups = getattr(getattr(torch, "distributed", None), "distributed_c10d", None)
+    if not groups or "RANK" in os.environ:
+        return
+    update = groups._update_default_pg
+
+    def note_rank(group: "Any") -> None:
+        # A group of one says nothing of the process's place in the job.
+        if isinstance(group, groups.ProcessGroup) and group.size() > 1:
+            agent.set_rank(group.rank())
+
+    def _update_default_pg(pg: "Any") -> None:
+        update(pg)
+        agent.attempt("a rank may be wrong", lambda _, group: note_rank(group), pg)
+
+    groups._update_default_pg = _update_default_pg
+    note_rank(groups.GroupMember.WORLD)
+
+
+def annotate(torch: "Any") -> None:
+    try:
+        agent = Agent()
+    except LookupError:
+        return
+    except Exception as error:
+        print(f"warpline: --pytorch: nothing is recorded: {error!r}", file=sys.stderr)
+        return
+    agent.attempt("operators are not recorded", attach_operators, torch)
+    agent.attempt("modules are not recorded", attach_modules, torch)
+    agent.attempt("each update by any optimiser counts as a step", attach_steps, torch)
+    agent.attempt("garbage collections are not recorded", attach_collections, torch)
+    agent.attempt("a rank may be wrong", attach_rank, torch)
+
+
+def admit_sampler() -> None:
+    """Under Yama, lets the session's sampler, and nobody else, read this process and its forks."""
+    try:
+        import ctypes as c
+
+        sampler, set_ptracer = c.c_ulong(int(os.environ["WARPLINE_SAMPLER_PID"])), 0x59616D61
+        prctl = c.CDLL(None).prctl
+    except (ImportError, ValueError):
+        return  # The sampler reports what it cannot read.
+    prctl(set_ptracer, sampler, 0, 0, 0)
+    os.register_at_fork(after_in_child=lambda: prctl(set_ptracer, sampler, 0, 0, 0))
+
+
+if "WARPLINE_SAMPLER_PID" in os.environ:
+    admit_sampler()
+watcher.when_imported("torch", annotate)
