@@ -4,6 +4,8 @@ A machine's speed drifts, so a candidate and its baseline always take turns, and
 the median of the rounds' ratios.
 """
 
+from __future__ import annotations
+
 import os
 import statistics
 import subprocess

@@ -51,7 +51,8 @@ int InitializeInjection(void)
     char failure[320] = "cannot subscribe";
     void *subscriber;
     find_driver_version(driver, sizeof driver);
-    library = open_cupti(driver, failure, sizeof failure);
+    struct cupti_places places = cupti_places_from_environment();
+    library = open_cupti(&places, driver, failure, sizeof failure);
     if (!library || CUPTI(subscribe, "cuptiSubscribe")(&subscriber, on_call, NULL) != CUPTI_OK) {
         fprintf(stderr, "bare CUPTI: %s\n", failure);
         _Exit(1);

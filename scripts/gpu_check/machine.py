@@ -35,7 +35,9 @@ def require_equal(what: str, found: object, expected: object) -> None:
 
 
 class Machine:
-    def __init__(self, build: Path, folder: Path, seconds: float) -> None:
+    def __init__(self, build: Path, folder: Path, seconds: float, tolerance: float) -> None:
+        self.cleanup = contextlib.ExitStack()  # Ends the jobs that checks share.
+        self.tolerance = tolerance  # Of times that are compared, as a fraction.
         self.warpline = build / "bin" / "warpline"
         self.workload = build / "examples" / "cuda-workload"
         self.recorder = build / "tests" / "libtape-recorder.so"
@@ -91,12 +93,17 @@ class Machine:
     def stop_capture(self, session: str, name: str) -> None:
         self.run(self.warpline, "stop", "--session", session, "-o", name)
 
+    def json(self, *words: object) -> Any:
+        return json.loads(self.run(self.warpline, *words))
+
     def info(self, name: str) -> dict[str, Any]:
-        return json.loads(self.run(self.warpline, "info", "--json", f"{name}.wpl"))
+        return self.json("info", "--json", f"{name}.wpl")
+
+    def table(self, name: str, report: str) -> list[dict[str, Any]]:
+        return self.json("stats", "-r", report, "-f", "json", f"{name}.wpl")
 
     def rows(self, name: str, report: str, key: str = "Name") -> dict[str, dict[str, Any]]:
-        text = self.run(self.warpline, "stats", "-r", report, "-f", "json", f"{name}.wpl")
-        return {row[key]: row for row in json.loads(text)}
+        return {row[key]: row for row in self.table(name, report)}
 
     def events(self, name: str) -> dict[str, int]:
         """The event counts of a trace that must have kernels or graphs, and no loss."""
@@ -125,23 +132,34 @@ class Process:
     def failure(self, problem: str) -> Failure:
         return Failure(f"{self.command} {problem}\n{self.messages()}".strip())
 
-    def read_numbers(self) -> list[int]:
+    def read_line(self) -> bytes:
+        """It writes no more than one line before it is asked again."""
         assert self.child.stdout
         line = b""
         while not line.endswith(b"\n"):
             if not select.select([self.child.stdout], [], [], self.machine.seconds_allowed())[0]:
                 raise self.failure("did not answer in time")
-            byte = self.child.stdout.read(1)
-            if not byte:
+            more = self.child.stdout.read(1 << 16)
+            if not more:
                 raise self.failure("ended early")
-            line += byte
-        return [int(word) for word in line.split()]
+            line += more
+        return line
 
-    def ask(self, request: str = "") -> list[int]:
+    def read_numbers(self) -> list[int]:
+        return [int(word) for word in self.read_line().split()]
+
+    def write_line(self, request: str) -> None:
         assert self.child.stdin
         with contextlib.suppress(BrokenPipeError):  # Reading the answer reports its end.
             self.child.stdin.write(f"{request}\n".encode())
+
+    def ask(self) -> list[int]:
+        self.write_line("")
         return self.read_numbers()
+
+    def request(self, request: str) -> dict[str, Any]:
+        self.write_line(request)
+        return json.loads(self.read_line())
 
     def wait(self) -> tuple[int, str]:
         """Closes its input, and returns its status and the rest of its output."""

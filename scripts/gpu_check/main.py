@@ -13,13 +13,15 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-from . import cuda_checks, source_checks, tapes, torch_checks
+from . import bundle, cuda_checks, origin_checks, source_checks, tapes, torch_checks
 from .machine import Failure, Machine, Skip
 
 TOTAL_SECONDS = 285
+TOLERANCE_PERCENT = 10
 EXIT_CANNOT_RUN = 2
 
 CHECKS: dict[str, Callable[[Machine], str]] = {
+    "clock": source_checks.clock,
     "counts": cuda_checks.counts,
     "graphs": cuda_checks.graphs,
     "ranges": cuda_checks.ranges,
@@ -37,12 +39,18 @@ CHECKS: dict[str, Callable[[Machine], str]] = {
     "torch-first": torch_checks.torch_first,
     "torch-second": torch_checks.torch_second,
     "libraries": source_checks.libraries,
-    "operators": source_checks.operators,
-    "origins": torch_checks.origins,
+    "operators": origin_checks.operators,
+    "origins-eager": origin_checks.eager,
+    "origins-graph": origin_checks.graph,
+    "origins-compiled": origin_checks.compiled,
+    "open-capture": origin_checks.open_capture,
     "whatif-loader": torch_checks.whatif_loader,
     "whatif-graph": torch_checks.whatif_graph,
 }
-GROUPS = {"two-profilers": ["torch-first", "torch-second"]}
+GROUPS = {
+    "two-profilers": ["torch-first", "torch-second"],
+    "origins": ["origins-eager", "origins-graph", "origins-compiled"],
+}
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -68,6 +76,19 @@ def parse_arguments() -> argparse.Namespace:
         default=TOTAL_SECONDS,
         metavar="SECONDS",
         help=f"for all the checks together (default: {TOTAL_SECONDS})",
+    )
+    parser.add_argument(
+        "--tolerance",
+        type=float,
+        default=TOLERANCE_PERCENT,
+        metavar="PERCENT",
+        help=f"by which times that are compared may differ (default: {TOLERANCE_PERCENT})",
+    )
+    parser.add_argument(
+        "--bundle",
+        type=Path,
+        metavar="FILE",
+        help="run nothing, but pack the checks and a portable build into one file",
     )
     arguments = parser.parse_args()
     arguments.checks = [name for word in arguments.checks for name in GROUPS.get(word, [word])]
@@ -130,12 +151,18 @@ def main() -> int:
     arguments = parse_arguments()
     with contextlib.ExitStack() as cleanup:
         try:
+            if arguments.bundle:
+                bundle.write(arguments.bundle)
+                return 0
             if arguments.keep:
                 arguments.keep.mkdir(parents=True, exist_ok=True)
             folder = Path(tempfile.mkdtemp(prefix="gpu-check-", dir=arguments.keep)).resolve()
             if not arguments.keep:
                 cleanup.callback(shutil.rmtree, folder, ignore_errors=True)
-            machine = Machine(arguments.build.resolve(), folder, arguments.timeout)
+            machine = Machine(
+                arguments.build.resolve(), folder, arguments.timeout, arguments.tolerance / 100
+            )
+            cleanup.enter_context(machine.cleanup)
             print(f"GPU: {find_gpu(machine)}")
         except (Failure, OSError) as problem:
             print(f"gpu-check: {problem}", file=sys.stderr)

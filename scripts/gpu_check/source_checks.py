@@ -3,14 +3,25 @@
 from __future__ import annotations
 
 import json
+import sys
+from pathlib import Path
 
-from .machine import Machine, require, require_equal
-from .torch_checks import JOB, reference
-from .torch_job import STEPS
+from .machine import Machine, Skip, require
+from .torch_session import JOB, require_torch
 
 
-def table(machine: Machine, name: str, report: str) -> list[dict[str, float]]:
-    return json.loads(machine.run(machine.warpline, "stats", "-r", report, "-fjson", f"{name}.wpl"))
+def clock(machine: Machine) -> str:
+    """No document promises the first of these, and before CUPTI 13.2 there is no other sign."""
+    library = machine.environment.get("WARPLINE_CUPTI")
+    if not library:
+        raise Skip("name the CUPTI library in WARPLINE_CUPTI")
+    probe = Path(__file__).with_name("clock_probe.py")
+    found = json.loads(machine.run(sys.executable, probe, library))
+    require(any(found.values()), "this CUPTI gives no sign that the job's own profiler has started")
+    return (
+        f"cuptiGetTimestamp calls the registered clock: {found['shows_clock']}; "
+        f"enabled kinds can be listed: {found['lists_kinds']}"
+    )
 
 
 def metrics(machine: Machine) -> str:
@@ -27,26 +38,18 @@ def metrics(machine: Machine) -> str:
 
 def memory(machine: Machine) -> str:
     machine.profile("memory", ["--cuda-memory-usage=true"], machine.workload)
-    peak = max((row["Peak (MB)"] for row in table(machine, "memory", "cuda_memory_sum")), default=0)
+    peak = max((row["Peak (MB)"] for row in machine.table("memory", "cuda_memory_sum")), default=0)
     require(12.58 <= peak < 20, f"three buffers of 4 MiB gave a peak of {peak} MB")
     return f"three buffers of 4 MiB gave a peak of {peak} MB"
 
 
 def libraries(machine: Machine) -> str:
-    reference(machine)
-    machine.profile("libraries", ["-t", "cuda,nvtx,cublas,cudnn,osrt"], *JOB, "convolution")
+    require_torch(machine)
+    flags = ["-t", "cuda,nvtx,cublas,cudnn,osrt"]
+    steps = json.loads(machine.profile("libraries", flags, *JOB, "run:convolution"))["steps"]
     found = []
     for library in ("cublas", "cudnn"):
-        count = sum(row["GPU Ops"] for row in table(machine, "libraries", f"{library}_api_sum"))
-        require(count >= STEPS, f"{count} GPU operations lie in calls of {library}")
+        count = sum(row["GPU Ops"] for row in machine.table("libraries", f"{library}_api_sum"))
+        require(count >= steps, f"{count} GPU operations lie in calls of {library}")
         found.append(f"{count} in {library}")
     return f"GPU operations: {', '.join(found)}"
-
-
-def operators(machine: Machine) -> str:
-    reference(machine)
-    machine.profile("operators", ["--pytorch"], *JOB, "convolution")
-    found = machine.rows("operators", "op_sum", "Operator")
-    require("aten::addmm" in found, f"aten::addmm launched nothing; these did: {list(found)}")
-    require_equal("steps", len(table(machine, "operators", "step_sum")), STEPS - 1)
-    return f"{len(found)} operators launched GPU work"

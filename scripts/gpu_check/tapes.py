@@ -6,10 +6,10 @@ import lzma
 from pathlib import Path
 
 from .machine import Machine, require
-from .torch_checks import JOB, reference
+from .torch_session import JOB, require_torch
 
 EXAMPLE_MODES = ["counts", "waits"]
-TORCH_MODES = {"torch-graph": "graph", "collectives": "collectives"}
+TORCH_MODES = {"torch-graph": "run:graph-of-blocks", "collectives": "run:collectives"}
 
 
 def record(machine: Machine, name: str, folder: Path) -> str:
@@ -17,7 +17,7 @@ def record(machine: Machine, name: str, folder: Path) -> str:
         machine.recorder.exists(), f"{machine.recorder} is missing: run scripts/test to build it"
     )
     if name in TORCH_MODES:
-        reference(machine)
+        require_torch(machine)
     job = (*JOB, TORCH_MODES[name]) if name in TORCH_MODES else (machine.workload, name)
     variables = [f"{kind}_INJECTION64_PATH={machine.recorder}" for kind in ("CUDA", "NVTX")]
     machine.run("env", f"TAPE_PREFIX=taped-{name}", *variables, *job)

@@ -24,9 +24,9 @@ bool is_collective_kernel(const char *symbol)
     return symbol[0] == 'n' && strncmp(symbol, "nccl", 4) == 0 && !strstr(symbol, "SendRecv");
 }
 
-void count_collective(enum collective_sign sign)
+void count_collective(enum collective_sign sign, int change)
 {
-    uint64_t count = atomic_fetch_add(&counts[sign], 1) + 1;
+    uint64_t count = atomic_fetch_add(&counts[sign], (uint64_t)change) + (uint64_t)change;
     struct process_page *page = process_attached_page();
     if (!page)
         return;

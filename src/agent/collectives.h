@@ -4,7 +4,8 @@
 #include "spool/process_page.h"
 
 bool names_a_collective(const char *range_name);
-void count_collective(enum collective_sign sign);
+// A `change` of -1 takes back one that turned out to run nothing.
+void count_collective(enum collective_sign sign, int change);
 void count_collective_in(uint64_t communicator);
 void collectives_reset_after_fork(void);
 

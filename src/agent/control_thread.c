@@ -9,7 +9,8 @@
 
 enum {
     IDLE_NS = SECOND,
-    REGISTER_WAIT_NS = 2 * SECOND
+    REGISTER_WAIT_NS = 2 * SECOND,
+    CATCH_UP_WAIT_NS = 2 * SECOND,
 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -41,19 +42,48 @@ static void *run(void *own_page)
     return NULL;
 }
 
-// The waits are counted, and not timed, since a job's own clock may stand still.
-void control_thread_await(bool (*done)(void), _Atomic uint32_t *word, int64_t limit_ns)
+// By system call, since a job's own clock_gettime() may stand still.
+static int64_t true_time_ns(void)
 {
-    enum {
-        SLICE_NS = 10 * MILLISECOND
-    };
-    for (int64_t left = limit_ns; left > 0;) {
+    struct timespec now;
+    syscall(SYS_clock_gettime, CLOCK_MONOTONIC, &now);
+    return now.tv_sec * (int64_t)SECOND + now.tv_nsec;
+}
+
+bool control_thread_await(bool (*done)(void), _Atomic uint32_t *word, int64_t limit_ns)
+{
+    int64_t deadline_ns = true_time_ns() + limit_ns;
+    for (;;) {
         uint32_t seen = atomic_load(word);
         if (done())
-            return;
-        futex_wait(word, seen, SLICE_NS);
-        left -= atomic_load(word) == seen ? SLICE_NS : SLICE_NS / 100;
+            return true;
+        int64_t left_ns = deadline_ns - true_time_ns();
+        if (left_ns <= 0)
+            return false;
+        futex_wait(word, seen, left_ns);
     }
+}
+
+static _Thread_local uint32_t awaited_request;
+
+static bool has_followed(void)
+{
+    return counter_reached(atomic_load(&process_attached_page()->followed_request),
+                           awaited_request);
+}
+
+void control_thread_catch_up(void)
+{
+    static atomic_bool was_missed;
+    static _Atomic uint32_t missed_request;
+    awaited_request = atomic_load(&missed_request);
+    bool is_stuck = atomic_load(&was_missed) && !has_followed();
+    awaited_request = futex_raise(&session->request);
+    if (is_stuck)
+        return;
+    bool is_missed = !control_thread_await(has_followed, &session->progress, CATCH_UP_WAIT_NS);
+    atomic_store(&missed_request, awaited_request);
+    atomic_store(&was_missed, is_missed);
 }
 
 static bool is_registered(void)

@@ -23,6 +23,9 @@ void control_thread_add(enum followed_source source, const struct follower *foll
 bool control_thread_start(const char *what);
 // Calls each follower's `follow`.
 void control_thread_follow_here(void);
-// Waits for `done`, which a raise of `word` may announce.
-void control_thread_await(bool (*done)(void), _Atomic uint32_t *word, int64_t limit_ns);
+// Asks for a whole turn, and waits for it with a deadline. Once that has been missed, nobody waits
+// again until the thread has got that far.
+void control_thread_catch_up(void);
+// Waits for `done`, which a raise of `word` may announce. Returns false at the limit.
+bool control_thread_await(bool (*done)(void), _Atomic uint32_t *word, int64_t limit_ns);
 void control_thread_reset_after_fork(void);

@@ -46,6 +46,21 @@ void find_driver_version(char *version, size_t size)
     free(real);
 }
 
+static const char *copy_variable(const char *name)
+{
+    const char *value = getenv(name);
+    return value && *value ? strdup(value) : NULL;
+}
+
+struct cupti_places cupti_places_from_environment(void)
+{
+    return (struct cupti_places){.library = copy_variable("WARPLINE_CUPTI"),
+                                 .virtual_environment = copy_variable("VIRTUAL_ENV"),
+                                 .conda_prefix = copy_variable("CONDA_PREFIX"),
+                                 .cuda_home = copy_variable("CUDA_HOME"),
+                                 .cuda_path = copy_variable("CUDA_PATH")};
+}
+
 static void *open_library(const char *path, int more_flags)
 {
     void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL | more_flags);
@@ -82,7 +97,7 @@ static void *open_under(const char *root, const char *folders, int major)
     return library;
 }
 
-static void *open_from_pip(int major)
+static void *open_from_pip(const struct cupti_places *places, int major)
 {
     static const char *const markers[] = {"/site-packages/", "/dist-packages/"};
     void *library = NULL;
@@ -93,17 +108,17 @@ static void *open_from_pip(int major)
         strstr(search.path, markers[i])[strlen(markers[i]) - 1] = '\0';
         library = open_under(search.path, "nvidia/*/lib", major);
     }
-    const char *environments[] = {getenv("VIRTUAL_ENV"), getenv("CONDA_PREFIX")};
+    const char *environments[] = {places->virtual_environment, places->conda_prefix};
     for (size_t i = 0; !library && i < 2; i++)
         library = open_under(environments[i], "lib/python3*/site-packages/nvidia/*/lib", major);
     return library;
 }
 
-static void *open_from_toolkit(int major)
+static void *open_from_toolkit(const struct cupti_places *places, int major)
 {
     static const char *const folders[] = {"extras/CUPTI/lib64", "lib64", "lib", "targets/*/lib"};
-    const char *roots[] = {getenv("CUDA_HOME"), getenv("CUDA_PATH"), getenv("CONDA_PREFIX"),
-                           "/usr/local/cuda",   "/usr/local/cuda-*", "/opt/cuda"};
+    const char *roots[] = {places->cuda_home, places->cuda_path,   places->conda_prefix,
+                           "/usr/local/cuda", "/usr/local/cuda-*", "/opt/cuda"};
     void *library = NULL;
     for (size_t root = 0; !library && root < sizeof roots / sizeof roots[0]; root++)
         for (size_t i = 0; !library && i < sizeof folders / sizeof folders[0]; i++)
@@ -111,24 +126,24 @@ static void *open_from_toolkit(int major)
     return library;
 }
 
-static void *open_installed(int major)
+static void *open_installed(const struct cupti_places *places, int major)
 {
     char name[32];
     snprintf(name, sizeof name, "libcupti.so.%d", major);
     void *library = open_library(name, 0);
-    library = library ? library : open_from_pip(major);
-    return library ? library : open_from_toolkit(major);
+    library = library ? library : open_from_pip(places, major);
+    return library ? library : open_from_toolkit(places, major);
 }
 
-void *open_cupti(const char *driver_version, char *failure, size_t size)
+void *open_cupti(const struct cupti_places *places, const char *driver_version, char *failure,
+                 size_t size)
 {
     void *library = open_jobs_own();
     if (library)
         return library;
 
-    const char *named = getenv("WARPLINE_CUPTI");
-    if (named && *named) {
-        library = dlopen(named, RTLD_NOW | RTLD_LOCAL);
+    if (places->library) {
+        library = dlopen(places->library, RTLD_NOW | RTLD_LOCAL);
         if (!library)
             snprintf(failure, size, "the CUPTI library in WARPLINE_CUPTI cannot be loaded: %s",
                      dlerror());
@@ -139,9 +154,9 @@ void *open_cupti(const char *driver_version, char *failure, size_t size)
     bool old_driver =
         *driver_version && strtol(driver_version, NULL, 10) < FIRST_DRIVER_FOR_CUDA_13;
     int first = old_driver || find_loaded(&search, "libcudart.so.12", true) ? 12 : 13;
-    library = open_installed(first);
+    library = open_installed(places, first);
     if (!library && !old_driver)
-        library = open_installed(first == 12 ? 13 : 12);
+        library = open_installed(places, first == 12 ? 13 : 12);
     if (!library)
         snprintf(failure, size,
                  "no CUPTI library was found. Install it (pip install "

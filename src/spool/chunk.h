@@ -75,7 +75,7 @@ enum record_type {
     RECORD_FRAME,         // function     struct frame_body
     RECORD_STACK,         // its id       struct stack_body
     RECORD_GRAPH_NODE,    // symbol       struct graph_node_body
-    RECORD_GRAPH_MADE,    // graph        the number of the stream capture
+    RECORD_GRAPH_MADE,    // graph        struct graph_made_body
     RECORD_PYTHON_SAMPLE, // stack      struct python_sample_body
     // Each of these three nests only with its own kind, and apart from NVTX's ranges.
     RECORD_TORCH_OPERATOR, // name
@@ -147,10 +147,11 @@ struct start_body {
 
 enum call_flag {
     CALL_DRIVER = 1,
-    CALL_RUNS_KERNEL = 2, // If it succeeds, exactly one kernel follows.
-    CALL_RUNS_GRAPH = 4,
-    CALL_ENDS_STREAM_CAPTURE = 8,
+    CALL_RUNS_KERNEL = 2, // If it succeeds and is not captured, exactly one kernel follows.
 };
+
+// Beside the result of a RECORD_CALL_EXIT: the call added a node to a graph, and ran nothing.
+#define CALL_WAS_CAPTURED (UINT64_C(1) << 32)
 
 struct enter_body {
     uint32_t correlation;
@@ -240,10 +241,16 @@ struct stack_body {
 
 // A launch, copy or memset that a stream capture has put into a graph. It is a note.
 struct graph_node_body {
-    uint32_t capture; // The process counts its stream captures from 1.
+    uint32_t capture; // Tells it from the process's other stream captures.
     uint32_t index;   // In the order of the calls.
     uint32_t call;    // A name.
     uint32_t unused;
+};
+
+// An executable graph was made from a stream capture, or updated to one. It is a note.
+struct graph_made_body {
+    uint32_t capture;
+    uint32_t generation; // The session's at that time.
 };
 
 // As the trace numbers them.

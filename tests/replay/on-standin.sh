@@ -6,7 +6,7 @@
 }
 tests=$(dirname "$(readlink -f "$0")")
 export LD_PRELOAD="$tests/standin/libstandin-preload.so${LD_PRELOAD:+:$LD_PRELOAD}"
-export LD_LIBRARY_PATH="$tests/standin${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}"
+export LD_LIBRARY_PATH="$tests/standin:$tests/standin-libraries${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}"
 export TRITON_LIBCUDA_PATH="$tests/standin"
 export ASAN_OPTIONS="verify_asan_link_order=0${ASAN_OPTIONS:+:$ASAN_OPTIONS}"
 exec "$@"

@@ -160,7 +160,7 @@ def test_launches_between_captures_have_no_callback():
     script = ["state", "capture-begin", "launch", "k", "1", "capture-end", "sleep", "1000", "state"]
     output = warpline("launch", "--python-backtrace=cuda", SIM, "init", *script).stdout
     before, after = re.findall(r"callbacks=(\d+)", output)
-    assert before == after == "8"  # The profiler's two, and three for graphs in either API.
+    assert before == after == "10"  # The profiler's two, and those that concern graphs.
 
 
 def test_an_unknown_version_gets_a_message_and_no_guess():

@@ -43,8 +43,12 @@ STRUCTURES = {
         "kind=kind correlation=correlationId context=contextId stream=streamId event=eventId "
         "event_use=cudaEventSyncId",
     ),
-    "cupti_end_capture_parameters": ("cuStreamEndCapture(?:_ptsz)?_params", "graph=phGraph"),
-    "cupti_end_capture_parameters ": (r"cudaStreamEndCapture\w*_params", "graph=pGraph"),
+    "cupti_graph_data": ("CUpti_GraphData", "graph=graph"),
+    "cupti_resource_data": ("CUpti_ResourceData", "descriptor=resourceDescriptor"),
+    "cupti_update_parameters": (
+        r"cu(?:da)?GraphExecUpdate\w*_params",
+        "graph_exec=hGraphExec graph=hGraph",
+    ),
     "cupti_instantiate_parameters": (
         r"cuGraphInstantiate\w*_params",
         "graph_exec=phGraphExec graph=hGraph",
@@ -144,6 +148,7 @@ PAYLOAD_NUMBERS = {
 # NVIDIA's prefix: our names with the rest of theirs.
 NUMBERS = {
     "CUPTI_": "CUPTI_OK=SUCCESS SITE_ENTER=API_ENTER DOMAIN_DRIVER=CB_DOMAIN_DRIVER_API "
+    "DOMAIN_RESOURCE=CB_DOMAIN_RESOURCE RESOURCE_NODE_CREATED=CBID_RESOURCE_GRAPHNODE_CREATED "
     "DOMAIN_RUNTIME=CB_DOMAIN_RUNTIME_API THREAD_IDS_OF_SYSTEM=ACTIVITY_THREAD_ID_TYPE_SYSTEM "
     "FLUSH_GENTLY=ACTIVITY_FLAG_NONE FLUSH_BY_FORCE=ACTIVITY_FLAG_FLUSH_FORCED",
     "CUPTI_DRIVER_TRACE_CBID_": "CALL_PROFILER_START=cuProfilerStart "

@@ -10,7 +10,9 @@
 #define CLOCK_SLACK_NS (INT64_C(600) * SECOND)
 
 enum {
-    COPY_ON_DEVICE = 8
+    COPY_ON_DEVICE = 8,
+    ODD_TIMES_OF_ANOTHER_CLOCK = 32, // In a row.
+    LOCK_SECONDS = 2,
 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; // Guards the plain variables.
@@ -21,9 +23,8 @@ static int64_t attached_ns;
 static bool began_late;
 static bool follows_a_capture;
 static uint32_t deliveries;
-static _Atomic uint64_t kernel_count;
 static atomic_bool expects_unfinished;
-static atomic_int other_clock_sightings;
+static _Atomic uint32_t odd_times_in_a_row;
 
 // What holds while one buffer is stored.
 struct delivery {
@@ -33,7 +34,7 @@ struct delivery {
     uint64_t earliest_ns;
     uint64_t span_ns;
     uint64_t latest_end_ns;
-    uint64_t kernels;
+    uint32_t odd_times_in_a_row;
     const struct cupti_memcpy *last_copy;
 };
 
@@ -58,14 +59,13 @@ static void store(uint32_t generation, enum record_type type, uint32_t argument,
 }
 
 // Returns whether work with such times is kept, as unfinished.
-SLOW_PATH static bool take_untimed(uint32_t generation, struct cupti_times times)
+SLOW_PATH static bool take_untimed(struct delivery *delivery, uint32_t generation,
+                                   struct cupti_times times)
 {
     if (atomic_load(&expects_unfinished) && (!times.start || times.end < times.start))
         return true;
     session_count_drops(generation, DROP_UNTIMED, 1);
-    int none = 0;
-    if (times.start && times.end >= times.start)
-        atomic_compare_exchange_strong(&other_clock_sightings, &none, 1);
+    delivery->odd_times_in_a_row += times.start && times.end >= times.start;
     return false;
 }
 
@@ -74,12 +74,15 @@ INLINE uint32_t admit_work(struct delivery *delivery, struct cupti_times times,
                            uint32_t correlation, bool always_on)
 {
     uint32_t generation = find_owner(delivery, correlation, always_on);
+    // Either time alone may be far off.
     bool is_timed = times.start - delivery->earliest_ns <= delivery->span_ns && times.start &&
+                    times.end - delivery->earliest_ns <= delivery->span_ns &&
                     times.end >= times.start;
     if (unlikely(!is_timed))
-        return generation && take_untimed(generation, times) ? generation : 0;
-    delivery->latest_end_ns =
-        times.end > delivery->latest_end_ns ? times.end : delivery->latest_end_ns;
+        return generation && take_untimed(delivery, generation, times) ? generation : 0;
+    delivery->odd_times_in_a_row = 0;
+    if (times.end > delivery->latest_end_ns)
+        delivery->latest_end_ns = times.end;
     return generation;
 }
 
@@ -120,7 +123,6 @@ INLINE struct gpu_body gpu_body_of(uint32_t generation, struct cupti_times times
 
 INLINE void store_kernel(struct delivery *delivery, const struct cupti_kernel *kernel)
 {
-    delivery->kernels += !kernel->graph;
     uint32_t generation = admit_work(delivery, kernel->times, kernel->correlation, false);
     if (unlikely(!generation))
         return;
@@ -303,23 +305,6 @@ __attribute__((noinline)) static void store_other(struct delivery *delivery, con
     }
 }
 
-const struct cupti_times *activity_gpu_times(const void *record)
-{
-    switch (*(const uint32_t *)record) {
-    case KIND_CONCURRENT_KERNEL:
-        return &((const struct cupti_kernel *)record)->times;
-    case KIND_MEMCPY:
-    case KIND_PEER_MEMCPY:
-        return &((const struct cupti_copy_head *)record)->times;
-    case KIND_MEMSET:
-        return &((const struct cupti_memset *)record)->times;
-    case KIND_GRAPH:
-        return &((const struct cupti_graph *)record)->times;
-    default:
-        return NULL;
-    }
-}
-
 // Between captures, it is the last one that is being drained.
 static uint32_t latest_capture(void)
 {
@@ -327,14 +312,37 @@ static uint32_t latest_capture(void)
     return generation ? (generation - 1) | 1 : 1;
 }
 
+// CUPTI may deliver on a thread of the job, while another delivery is stuck on a slow disk.
+static bool lock_in_time(void)
+{
+    if (pthread_mutex_trylock(&lock) == 0)
+        return true;
+    struct timespec deadline;
+    syscall(SYS_clock_gettime, CLOCK_REALTIME, &deadline);
+    deadline.tv_sec += LOCK_SECONDS;
+    return pthread_mutex_timedlock(&lock, &deadline) == 0;
+}
+
+static void drop_buffer(uint8_t *buffer, size_t used)
+{
+    uint64_t count = 0;
+    for (void *record = NULL; used && cupti.next_record(buffer, used, &record) == CUPTI_OK;)
+        count++;
+    session_count_drops(latest_capture(), DROP_SPOOL_FAILED, count);
+}
+
 void activity_store_buffer(uint8_t *buffer, size_t used, bool is_ours)
 {
-    pthread_mutex_lock(&lock);
+    if (!lock_in_time()) {
+        drop_buffer(buffer, used);
+        return;
+    }
     int64_t earliest_ns = attached_ns - CLOCK_SLACK_NS;
     struct delivery delivery = {
         .number = ++deliveries,
         .sole_owner = is_ours ? captures_sole_owner() : 0,
         .is_ours = is_ours,
+        .odd_times_in_a_row = atomic_load(&odd_times_in_a_row),
         .earliest_ns = (uint64_t)earliest_ns,
         .span_ns = (uint64_t)(clock_read_ns() + CLOCK_SLACK_NS - earliest_ns),
     };
@@ -348,7 +356,7 @@ void activity_store_buffer(uint8_t *buffer, size_t used, bool is_ours)
         else
             store_other(&delivery, record);
     }
-    atomic_fetch_add(&kernel_count, delivery.kernels);
+    atomic_store(&odd_times_in_a_row, delivery.odd_times_in_a_row);
     if ((int64_t)delivery.latest_end_ns > atomic_load(&session->gpu_progress_ns))
         atomic_store(&session->gpu_progress_ns, (int64_t)delivery.latest_end_ns);
     pthread_mutex_unlock(&lock);
@@ -356,13 +364,18 @@ void activity_store_buffer(uint8_t *buffer, size_t used, bool is_ours)
         cupti_check_delivery(result, "cuptiActivityGetNextRecord", latest_capture());
 }
 
-void activity_count_dropped(void *context, uint32_t stream)
+static void count_dropped(const struct cupti_functions *functions, void *context, uint32_t stream)
 {
     size_t dropped = 0;
-    int result = cupti.count_dropped(context, stream, &dropped);
+    int result = functions->count_dropped(context, stream, &dropped);
     cupti_check_delivery(result, "cuptiActivityGetNumDroppedRecords", latest_capture());
     if (result == CUPTI_OK && dropped)
         session_count_drops(latest_capture(), DROP_BY_CUPTI, dropped);
+}
+
+void activity_count_dropped(void *context, uint32_t stream)
+{
+    count_dropped(&cupti, context, stream);
 }
 
 void activity_begin(const struct process_page *page, bool at_load)
@@ -373,28 +386,22 @@ void activity_begin(const struct process_page *page, bool at_load)
     version = page->cupti_version;
     attached_ns = page->attached_ns;
     pthread_mutex_unlock(&lock);
-    atomic_store(&kernel_count, 0);
-    calls_reset_launch_count();
-    static uint32_t generation;
-    if (generation != latest_capture())
-        atomic_store(&other_clock_sightings, 0);
-    generation = latest_capture();
 }
 
-void activity_expect_unfinished(bool is_forced)
+void activity_flush(uint32_t flags, uint32_t generation)
 {
-    atomic_store(&expects_unfinished, is_forced);
+    atomic_store(&expects_unfinished, flags == FLUSH_BY_FORCE);
+    cupti_check_delivery(cupti_open()->flush(flags), "cuptiActivityFlushAll", generation);
+    atomic_store(&expects_unfinished, false);
+    count_dropped(cupti_open(), NULL, 0);
 }
 
-uint64_t activity_kernel_count(void)
+bool activity_is_on_another_clock(void)
 {
-    return atomic_load(&kernel_count);
-}
-
-bool activity_saw_other_clock(void)
-{
-    int seen = 1;
-    return atomic_compare_exchange_strong(&other_clock_sightings, &seen, 2);
+    if (atomic_load(&odd_times_in_a_row) < ODD_TIMES_OF_ANOTHER_CLOCK)
+        return false;
+    atomic_store(&odd_times_in_a_row, 0);
+    return true;
 }
 
 void activity_reset_after_fork(void)

@@ -1,13 +1,11 @@
 #include "agent/cuda/buffers.h"
 
 #include "agent/cuda/activity.h"
-#include "agent/cuda/library.h"
 #include "agent/guest.h"
 #include "agent/process.h"
 
 #include <stdalign.h>
 #include <stdlib.h>
-#include <string.h>
 
 enum {
     // A buffer comes back only when all its records are complete, so a small one bounds what
@@ -34,25 +32,28 @@ static uint64_t returned;
 static struct buffer reserve[RESERVE_COUNT];
 static size_t reserve_used;
 
-static struct buffer *take_buffer(void)
+static struct buffer *take_spare(void)
 {
+    pthread_mutex_lock(&lock);
     struct buffer *buffer = spare;
     if (buffer) {
         spare = buffer->next;
         spare_count--;
-        return buffer;
     }
-    buffer = calloc(1, sizeof *buffer);
-    return buffer || reserve_used == RESERVE_COUNT ? buffer : &reserve[reserve_used++];
+    pthread_mutex_unlock(&lock);
+    return buffer;
 }
 
 void on_buffer_requested(uint8_t **buffer, size_t *size, size_t *most_records)
 {
     AS_GUEST;
+    struct buffer *taken = take_spare();
+    if (!taken)
+        taken = calloc(1, sizeof *taken);
     pthread_mutex_lock(&lock);
-    struct buffer *taken = take_buffer();
+    if (!taken && reserve_used < RESERVE_COUNT)
+        taken = &reserve[reserve_used++];
     if (taken) {
-        memset(taken->bytes, 0, sizeof(uint64_t)); // It reads as blank until CUPTI writes to it.
         taken->next = NULL;
         taken->number = ++handed_out;
         *out_end = taken;
@@ -73,23 +74,23 @@ static struct buffer **find_link(const uint8_t *bytes)
     return link;
 }
 
-static void take_back(const uint8_t *bytes)
+// Returns the buffer if it is to be freed.
+static struct buffer *take_back(const uint8_t *bytes)
 {
     struct buffer **link = find_link(bytes);
     struct buffer *buffer = *link;
     if (!buffer)
-        return;
+        return NULL;
     returned++;
     *link = buffer->next;
     if (!*link)
         out_end = link;
-    if (spare_count >= MOST_SPARE && (uintptr_t)buffer - (uintptr_t)reserve >= sizeof reserve) {
-        free(buffer);
-        return;
-    }
+    if (spare_count >= MOST_SPARE && (uintptr_t)buffer - (uintptr_t)reserve >= sizeof reserve)
+        return buffer;
     buffer->next = spare;
     spare = buffer;
     spare_count++;
+    return NULL;
 }
 
 void on_buffer_returned(void *context, uint32_t stream, uint8_t *buffer, size_t size, size_t used)
@@ -102,8 +103,9 @@ void on_buffer_returned(void *context, uint32_t stream, uint8_t *buffer, size_t 
     activity_store_buffer(buffer, used, is_ours);
     activity_count_dropped(context, stream);
     pthread_mutex_lock(&lock);
-    take_back(buffer);
+    struct buffer *surplus = take_back(buffer);
     pthread_mutex_unlock(&lock);
+    free(surplus);
 }
 
 uint64_t buffers_handed_out(void)
@@ -123,52 +125,6 @@ bool buffers_are_back(uint64_t after, uint64_t last)
     bool back = !oldest || oldest->number > last;
     pthread_mutex_unlock(&lock);
     return back;
-}
-
-// Copies the oldest buffer that is numbered above `after`, and returns its number or 0.
-static uint64_t copy_next(uint64_t after, uint8_t *copy)
-{
-    pthread_mutex_lock(&lock);
-    const struct buffer *buffer = out;
-    while (buffer && buffer->number <= after)
-        buffer = buffer->next;
-    uint64_t number = buffer ? buffer->number : 0;
-    if (buffer)
-        memcpy(copy, buffer->bytes, BUFFER_SIZE);
-    pthread_mutex_unlock(&lock);
-    return number;
-}
-
-static bool is_blank(const uint8_t *bytes)
-{
-    return *(const uint32_t *)bytes == 0;
-}
-
-// CUPTI gives work its place at the launch, and its times once it is done. Only a copy is stepped
-// through, and no pointer in it is followed, since CUPTI may be writing.
-struct held_work buffers_inspect(uint64_t after, uint64_t last)
-{
-    // The zeros after the copy end a record that it cuts.
-    static alignas(8) uint8_t copy[BUFFER_SIZE + 1024];
-    struct held_work held = {0};
-    uint64_t now = (uint64_t)clock_read_ns();
-    for (uint64_t number = copy_next(after, copy); number && number <= last && !held.is_in_flight;
-         number = copy_next(number, copy)) {
-        void *record = NULL;
-        int result =
-            is_blank(copy) ? CUPTI_END_OF_BUFFER : cupti.next_record(copy, BUFFER_SIZE, &record);
-        held.records += result != CUPTI_END_OF_BUFFER;
-        for (; result == CUPTI_OK && !is_blank(record);
-             result = cupti.next_record(copy, BUFFER_SIZE, &record)) {
-            const struct cupti_kernel *kernel = record;
-            held.kernels += kernel->kind == KIND_CONCURRENT_KERNEL && !kernel->graph;
-            const struct cupti_times *times = activity_gpu_times(record);
-            held.is_in_flight |=
-                times && (!times->start || times->end < times->start || times->end > now);
-        }
-        held.is_in_flight |= result != CUPTI_OK && result != CUPTI_END_OF_BUFFER;
-    }
-    return held;
 }
 
 void buffers_note_counts(void)

@@ -11,15 +11,5 @@ cupti_buffer_return on_buffer_returned;
 uint64_t buffers_handed_out(void);
 // Whether all those numbered above `after`, up to `last`, have come back and been stored.
 bool buffers_are_back(uint64_t after, uint64_t last);
-
-// What CUPTI has written so far into the buffers that it holds.
-struct held_work {
-    uint64_t records;
-    uint64_t kernels; // Outside graphs.
-    bool is_in_flight;
-};
-
-// Looks into those same buffers. Only the control thread may call.
-struct held_work buffers_inspect(uint64_t after, uint64_t last);
 // Writes how many were handed out and returned into the process's page.
 void buffers_note_counts(void);

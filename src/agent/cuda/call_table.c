@@ -12,9 +12,11 @@ static const struct {
     const char *part;
     enum call_purpose purpose;
 } parts[] = {
+    {"CaptureToCig", CALL_OTHER}, // These make no graph.
     {"BeginCapture", CALL_BEGINS_CAPTURE},
     {"EndCapture", CALL_ENDS_CAPTURE},
     {"Instantiate", CALL_INSTANTIATES},
+    {"GraphExecUpdate", CALL_UPDATES_GRAPH},
     {"Synchronize", CALL_WAITS},
     {"WaitEvent", CALL_WAITS},
     {"EventRecord", CALL_OTHER},
@@ -44,15 +46,12 @@ static struct chosen_call classify(uint32_t domain, const char *name, enum call_
 {
     bool runs_kernel = (strstr(name, "LaunchKernel") || strstr(name, "LaunchCooperativeKernel")) &&
                        !strstr(name, "MultiDevice");
-    bool runs_graph = strstr(name, "GraphLaunch") != NULL;
     // Such as cudaGraphAddMemcpyNode and cudaLaunchHostFunc.
     bool only_sounds_so =
         purpose == CALL_GIVES_WORK && (strstr(name, "Node") || strstr(name, "HostFunc"));
     return (struct chosen_call){
         .name = name,
-        .flags = (domain == DOMAIN_DRIVER ? CALL_DRIVER : 0) |
-                 (runs_kernel ? CALL_RUNS_KERNEL : 0) | (runs_graph ? CALL_RUNS_GRAPH : 0) |
-                 (purpose == CALL_ENDS_CAPTURE ? CALL_ENDS_STREAM_CAPTURE : 0),
+        .flags = (domain == DOMAIN_DRIVER ? CALL_DRIVER : 0) | (runs_kernel ? CALL_RUNS_KERNEL : 0),
         .purpose = only_sounds_so ? CALL_OTHER : purpose,
     };
 }
@@ -60,7 +59,7 @@ static struct chosen_call classify(uint32_t domain, const char *name, enum call_
 static void consider(uint32_t domain, uint32_t id)
 {
     const char *name = NULL;
-    if (cupti.get_callback_name(domain, id, &name) != CUPTI_OK || !name)
+    if (cupti_open()->get_callback_name(domain, id, &name) != CUPTI_OK || !name)
         return;
     for (size_t i = 0; i < sizeof parts / sizeof parts[0]; i++) {
         if (strstr(name, parts[i].part)) {

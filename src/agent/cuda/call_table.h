@@ -13,9 +13,11 @@ enum call_purpose {
     CALL_OTHER,
     CALL_GIVES_WORK, // To the GPU: a kernel, a copy, a memset or a graph.
     CALL_WAITS,
+    // The rest concern graphs.
     CALL_BEGINS_CAPTURE, // Of a stream.
     CALL_ENDS_CAPTURE,
     CALL_INSTANTIATES,
+    CALL_UPDATES_GRAPH,
 };
 
 struct chosen_call {

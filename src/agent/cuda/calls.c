@@ -2,11 +2,10 @@
 
 #include "agent/collectives.h"
 #include "agent/cuda/captures.h"
+#include "agent/cuda/cupti_clock.h"
 #include "agent/cuda/graph_origins.h"
-#include "agent/cuda/kinds.h"
-#include "agent/cuda/library.h"
+#include "agent/cuda/tracing.h"
 #include "agent/python/backtrace.h"
-#include "agent/pytorch/operators.h"
 #include "agent/thread.h"
 #include "agent/trigger.h"
 
@@ -23,14 +22,13 @@ struct open_calls {
         const struct chosen_call *call;
     } ring[NESTING];
     uint32_t top;
+    // Of the outer call that is open:
+    void *captured_into; // The graph that it has added a node to.
+    bool is_collective;
 };
 
-static pthread_mutex_t switch_lock = PTHREAD_MUTEX_INITIALIZER;
-static void *_Atomic subscriber;
-static bool traces_all;
+static atomic_bool has_callbacks;
 static _Atomic uint32_t recorded_generation;
-static atomic_int stream_captures; // While one is open, a launch may run no kernel.
-static _Atomic uint64_t launch_count;
 static _Atomic uint32_t waits[REMEMBERED_CALLS]; // By correlation id.
 static _Thread_local struct open_calls open_calls;
 
@@ -41,71 +39,14 @@ const char *calls_describe(uint32_t domain, uint32_t id, uint32_t *flags)
     return call ? call->name : NULL;
 }
 
-static bool is_always_traced(const struct chosen_call *call)
-{
-    return wants_backtraces(&session->settings) &&
-           (call->purpose == CALL_BEGINS_CAPTURE || call->purpose == CALL_ENDS_CAPTURE ||
-            call->purpose == CALL_INSTANTIATES);
-}
-
-// CUPTI names some calls that it no longer offers, so only the failure of all is a fault.
-static int switch_calls(bool is_on, bool those_always_traced)
-{
-    int failure = CUPTI_OK;
-    bool has_any = false;
-    for (uint32_t domain = DOMAIN_DRIVER; domain <= DOMAIN_RUNTIME; domain++) {
-        for (uint32_t id = 1; id < CALL_IDS; id++) {
-            const struct chosen_call *call = find_chosen_call(domain, id);
-            if (!call || is_always_traced(call) != those_always_traced)
-                continue;
-            int result = cupti.enable_callback(is_on, subscriber, domain, id);
-            has_any |= result == CUPTI_OK;
-            failure = result == CUPTI_OK ? failure : result;
-        }
-    }
-    return has_any ? CUPTI_OK : failure;
-}
-
-int calls_attach(void *own_subscriber)
-{
-    subscriber = own_subscriber;
-    atomic_store(&stream_captures, 0);
-    int result = cupti.enable_callback(true, subscriber, DOMAIN_DRIVER, CALL_PROFILER_START);
-    if (result == CUPTI_OK)
-        result = cupti.enable_callback(true, subscriber, DOMAIN_DRIVER, CALL_PROFILER_STOP);
-    return result == CUPTI_OK ? switch_calls(true, true) : result;
-}
-
-int calls_trace_all(void)
-{
-    pthread_mutex_lock(&switch_lock);
-    int result = traces_all || !subscriber ? CUPTI_OK : switch_calls(true, false);
-    traces_all = subscriber && result == CUPTI_OK;
-    pthread_mutex_unlock(&switch_lock);
-    return result;
-}
-
-void calls_trace_few(void)
-{
-    pthread_mutex_lock(&switch_lock);
-    if (traces_all && atomic_load(&stream_captures) <= 0) {
-        switch_calls(false, false);
-        traces_all = false;
-    }
-    pthread_mutex_unlock(&switch_lock);
-}
-
-void calls_detach(void)
-{
-    pthread_mutex_lock(&switch_lock);
-    subscriber = NULL;
-    traces_all = false;
-    pthread_mutex_unlock(&switch_lock);
-}
-
 bool calls_have_callbacks(void)
 {
-    return subscriber != NULL;
+    return atomic_load(&has_callbacks);
+}
+
+void calls_set_have_callbacks(bool has_them)
+{
+    atomic_store(&has_callbacks, has_them);
 }
 
 void calls_record_in(uint32_t generation)
@@ -113,31 +54,22 @@ void calls_record_in(uint32_t generation)
     atomic_store(&recorded_generation, generation);
 }
 
-uint64_t calls_launch_count(void)
+INLINE bool is_recorded(uint32_t generation)
 {
-    return atomic_load(&launch_count);
-}
-
-void calls_reset_launch_count(void)
-{
-    atomic_store(&launch_count, 0);
+    return is_recording(generation) &&
+           generation == atomic_load_explicit(&recorded_generation, memory_order_relaxed);
 }
 
 bool calls_may_have_waited(uint32_t correlation)
 {
     uint32_t latest = atomic_load(&waits[correlation % REMEMBERED_CALLS]);
-    return !subscriber || (latest && counter_reached(latest, correlation));
+    return !calls_have_callbacks() || (latest && counter_reached(latest, correlation));
 }
 
-static bool is_capturing_stream(void)
-{
-    return atomic_load_explicit(&stream_captures, memory_order_relaxed) > 0;
-}
-
-// CUPTI leaves the symbol unset, not NULL, for other calls.
+// CUPTI leaves the symbol unset, not NULL, for other calls, and until the thread has a context.
 static const char *symbol_of(const struct chosen_call *call, const struct cupti_call_data *data)
 {
-    return call->flags & CALL_RUNS_KERNEL ? data->symbol : NULL;
+    return call->flags & CALL_RUNS_KERNEL && data->context ? data->symbol : NULL;
 }
 
 static void record_enter(uint32_t generation, const struct chosen_call *call,
@@ -158,25 +90,21 @@ static void record_enter(uint32_t generation, const struct chosen_call *call,
     const char *symbol = symbol_of(call, data);
     uint32_t names[2] = {0};
     if (writer_ready_for_two(writer, generation, call->name, symbol, names)) {
-        bool is_captured = is_capturing_stream();
-        struct enter_body body = {.correlation = data->correlation,
-                                  .symbol = names[1],
-                                  .flags = call->flags &
-                                           ~(is_captured ? CALL_RUNS_KERNEL | CALL_RUNS_GRAPH : 0)};
+        struct enter_body body = {
+            .correlation = data->correlation, .symbol = names[1], .flags = call->flags};
         uint64_t head = record_head(RECORD_CALL_ENTER, writer_now(writer), names[0]);
         writer_add_attributes(writer, &attributes);
         writer_append(writer, head, &body, sizeof body);
-        if (symbol && !is_captured && is_collective_kernel(symbol))
-            count_collective(BY_NCCL_LAUNCH);
+        // Counted now, since a launch may never return.
+        open_calls.is_collective = symbol && is_collective_kernel(symbol);
+        if (open_calls.is_collective)
+            count_collective(BY_NCCL_LAUNCH, 1);
     }
     thread_leave(self);
 }
 
-static void record_exit(uint32_t generation, const struct chosen_call *call, uint32_t correlation,
-                        uint64_t result)
+static void record_exit(uint32_t generation, uint32_t correlation, uint64_t result)
 {
-    if (call->flags & CALL_RUNS_KERNEL && !result && !is_capturing_stream())
-        atomic_fetch_add_explicit(&launch_count, 1, memory_order_relaxed);
     struct thread_state *self = &this_thread;
     struct writer *writer = thread_enter(self, generation, true);
     if (!writer)
@@ -195,6 +123,8 @@ static bool open_call(const struct chosen_call *call, uint32_t correlation)
         return false;
     open->top = (open->top + 1) % NESTING;
     open->ring[open->top] = (struct open_call){.correlation = correlation, .call = call};
+    open->captured_into = NULL;
+    open->is_collective = false;
     return true;
 }
 
@@ -208,39 +138,38 @@ static bool close_call(const struct chosen_call *call, uint32_t correlation)
     return true;
 }
 
-SLOW_PATH static void follow_stream_capture(const struct chosen_call *call,
-                                            const struct cupti_call_data *data, bool succeeded)
+SLOW_PATH static void follow_graphs(const struct chosen_call *call,
+                                    const struct cupti_call_data *data, bool has_succeeded)
 {
     AS_GUEST;
-    bool keeps_origins = wants_backtraces(&session->settings);
-    if (call->purpose == CALL_BEGINS_CAPTURE && succeeded) {
-        atomic_fetch_add(&stream_captures, 1);
-        if (keeps_origins) {
-            graph_origins_begin();
-            operators_count_stream_capture(1);
-            calls_trace_all();
-        }
-    } else if (call->purpose == CALL_ENDS_CAPTURE) {
-        // The capture may have begun before the subscription.
-        bool was_counted = atomic_fetch_sub(&stream_captures, 1) > 0;
-        if (!was_counted)
-            atomic_fetch_add(&stream_captures, 1);
-        else if (keeps_origins)
-            operators_count_stream_capture(-1);
-        if (keeps_origins)
-            graph_origins_end(succeeded ? data->parameters : NULL);
-        if (keeps_origins && !atomic_load(&recorded_generation))
-            futex_raise(&session->request); // The control thread switches the launches off again.
-    } else if (call->purpose == CALL_INSTANTIATES && succeeded && keeps_origins) {
-        graph_origins_instantiate(data->parameters);
-    } else if (call->purpose == CALL_GIVES_WORK && succeeded && keeps_origins) {
-        graph_origins_add(call->name, symbol_of(call, data));
-    }
+    const struct cupti_instantiate_parameters *made = data->parameters;
+    const struct cupti_update_parameters *updated = data->parameters;
+    if (call->purpose == CALL_ENDS_CAPTURE)
+        graph_origins_end_capture();
+    if (!has_succeeded)
+        return;
+    if (call->purpose == CALL_BEGINS_CAPTURE)
+        graph_origins_begin_capture();
+    else if (call->purpose == CALL_INSTANTIATES && made->graph_exec)
+        graph_origins_bind(*made->graph_exec, made->graph);
+    else if (call->purpose == CALL_UPDATES_GRAPH)
+        graph_origins_bind(updated->graph_exec, updated->graph);
+    else if (call->purpose == CALL_GIVES_WORK)
+        graph_origins_add(open_calls.captured_into, call->name, symbol_of(call, data));
 }
 
-static void on_other_call(uint32_t domain, uint32_t id, const struct cupti_call_data *data)
+SLOW_PATH static void make_room_for_other_tool(void)
 {
-    if (domain != DOMAIN_DRIVER || data->site != SITE_ENTER)
+    AS_GUEST;
+    tracing_catch_up();
+}
+
+static void on_other_callback(uint32_t domain, uint32_t id, const void *data)
+{
+    // It comes inside the call, and on its thread. Nothing else tells whose stream is captured.
+    if (domain == DOMAIN_RESOURCE && id == RESOURCE_NODE_CREATED)
+        open_calls.captured_into = ((const struct cupti_resource_data *)data)->descriptor->graph;
+    if (domain != DOMAIN_DRIVER || ((const struct cupti_call_data *)data)->site != SITE_ENTER)
         return;
     if (id == CALL_PROFILER_START)
         trigger_enter(TRIGGER_PROFILER_API);
@@ -251,31 +180,34 @@ static void on_other_call(uint32_t domain, uint32_t id, const struct cupti_call_
 void on_cuda_call(void *user, uint32_t domain, uint32_t id, const void *call_data)
 {
     (void)user;
-    const struct cupti_call_data *data = call_data;
     const struct chosen_call *call = find_chosen_call(domain, id);
     if (unlikely(!call)) {
-        on_other_call(domain, id, data);
+        on_other_callback(domain, id, call_data);
         return;
     }
+    const struct cupti_call_data *data = call_data;
     uint32_t generation = session_generation();
-    bool is_recorded =
-        is_recording(generation) &&
-        generation == atomic_load_explicit(&recorded_generation, memory_order_relaxed);
     if (data->site == SITE_ENTER) {
         if (is_recording(generation))
             captures_see_call(generation, data->correlation);
-        bool is_outer = open_call(call, data->correlation);
-        if (is_outer && call->purpose == CALL_GIVES_WORK)
-            kinds_check_before_work();
-        if (is_outer && is_recorded)
+        if (!open_call(call, data->correlation))
+            return;
+        if (call->purpose == CALL_GIVES_WORK && unlikely(cupti_clock_has_just_changed()))
+            make_room_for_other_tool();
+        if (is_recorded(generation))
             record_enter(generation, call, data);
         return;
     }
     if (!close_call(call, data->correlation))
         return;
-    uint64_t result = data->result ? (uint32_t)*data->result : 0;
-    if (is_recorded)
-        record_exit(generation, call, data->correlation, result);
-    if (unlikely(call->purpose >= CALL_BEGINS_CAPTURE || is_capturing_stream()))
-        follow_stream_capture(call, data, result == 0);
+    uint32_t result = data->result ? (uint32_t)*data->result : 0;
+    bool is_captured = open_calls.captured_into != NULL;
+    if (is_recorded(generation))
+        record_exit(generation, data->correlation, result | (is_captured ? CALL_WAS_CAPTURED : 0));
+    if (likely(!is_captured && call->purpose < CALL_BEGINS_CAPTURE))
+        return;
+    if (is_captured && open_calls.is_collective)
+        count_collective(BY_NCCL_LAUNCH, -1);
+    if (wants_backtraces(&session->settings))
+        follow_graphs(call, data, result == 0);
 }

@@ -1,7 +1,5 @@
 // The CUDA driver's way in.
 #include "agent/cuda/activity.h"
-#include "agent/cuda/calls.h"
-#include "agent/cuda/kinds.h"
 #include "agent/cuda/tracing.h"
 #include "agent/pytorch/late_start.h"
 #include "agent/session.h"
@@ -10,8 +8,7 @@
 static void reset_after_fork(void)
 {
     AS_GUEST;
-    calls_record_in(0);
-    kinds_stop_watching();
+    tracing_reset_after_fork();
     activity_reset_after_fork();
 }
 

@@ -1,6 +1,6 @@
-// CUPTI's kinds of activity, its clock and its buffer callbacks. A process has one set of each, and
+// CUPTI's kinds of activity and its buffer callbacks. A process has one set of each, and
 // a profiler of the job's own takes them without asking, so the agent must notice.
-// The caller holds the lock of tracing.c. Each failure is reported for the capture `generation`.
+// Only the control thread may call. Each failure is reported for the capture `generation`.
 #pragma once
 #include <stdbool.h>
 #include <stdint.h>
@@ -14,13 +14,6 @@ enum other_tool {
 
 enum other_tool kinds_find_other_tool(void);
 bool kinds_can_be_listed(void);
-// Whether all is as the agent left it.
-bool kinds_are_undisturbed(void);
-
-// Comes before the job gives the GPU work, and needs no lock. If another tool has just started, it
-// gets our buffers out of CUPTI's hands: that tool would throw away its records in them.
-void kinds_check_before_work(void);
-void kinds_stop_watching(void); // At exit, and in a forked child.
 
 // Takes the clock and the buffers. `at_load` is true inside InitializeInjection(), and never after.
 bool kinds_claim(uint32_t generation, bool at_load);
@@ -33,3 +26,4 @@ void kinds_abandon(void);
 void kinds_release(void);
 // Whether whole graphs are traced. That must never be switched, so CUPTI is then held for good.
 bool kinds_trace_graphs(void);
+bool kinds_were_ever_on(void);

@@ -8,6 +8,9 @@
 #include <string.h>
 
 struct cupti_functions cupti;
+static struct cupti_places places;
+static bool is_loaded;
+static atomic_bool is_closed;
 
 #define FUNCTION(member, text)                                             \
     {                                                                      \
@@ -38,6 +41,7 @@ static const struct {
     FUNCTION(flush, "cuptiActivityFlushAll"),
     FUNCTION(next_record, "cuptiActivityGetNextRecord"),
     FUNCTION(count_dropped, "cuptiActivityGetNumDroppedRecords"),
+    FUNCTION(get_graph_id, "cuptiGetGraphId"),
     OPTIONAL(get_timestamp, "cuptiGetTimestamp"),
     OPTIONAL(list_kinds, "cuptiActivityGetEnabledKinds"),
     OPTIONAL(get_graph_exec_id, "cuptiGetGraphExecId"),
@@ -60,14 +64,35 @@ static bool resolve_functions(void *library, uint32_t generation)
     return true;
 }
 
+const struct cupti_functions *cupti_open(void)
+{
+    while (atomic_load(&is_closed))
+        pause();
+    return &cupti;
+}
+
+void cupti_close(void)
+{
+    atomic_store(&is_closed, true);
+}
+
+void cupti_read_environment(void)
+{
+    places = cupti_places_from_environment();
+}
+
+bool cupti_is_loaded(void)
+{
+    return is_loaded;
+}
+
 bool cupti_load(struct process_page *page, uint32_t generation)
 {
-    static bool loaded;
-    if (loaded)
+    if (is_loaded)
         return true;
     find_driver_version(page->driver_version, sizeof page->driver_version);
     char failure[320];
-    void *library = open_cupti(page->driver_version, failure, sizeof failure);
+    void *library = open_cupti(&places, page->driver_version, failure, sizeof failure);
     if (!library)
         session_report(generation, CUDA_FAILED ": %s", failure);
     if (!library || !resolve_functions(library, generation))
@@ -79,12 +104,12 @@ bool cupti_load(struct process_page *page, uint32_t generation)
     if (!cupti_succeeded(cupti.get_version(&page->cupti_version), "cuptiGetVersion", generation))
         return false;
     // Reading a record of another layout would follow a wild pointer inside the job.
-    loaded = page->cupti_version >= FIRST_CUPTI_12_VERSION && page->cupti_version < 140000;
-    if (!loaded)
+    is_loaded = page->cupti_version >= FIRST_CUPTI_12_VERSION && page->cupti_version < 140000;
+    if (!is_loaded)
         session_report(generation,
                        CUDA_FAILED ": this CUPTI has API version %u; warpline needs CUPTI 12 or 13",
                        page->cupti_version);
-    return loaded;
+    return is_loaded;
 }
 
 static const char *explain(int result)

@@ -1,5 +1,5 @@
 // Holding CUPTI's callbacks. CUPTI has one subscriber at a time, so the agent is that only while it
-// has to be. The caller holds the lock of tracing.c. Each failure is reported for `generation`.
+// has to be. Only the control thread may call. Each failure is reported for `generation`.
 #pragma once
 #include "spool/process_page.h"
 
@@ -9,10 +9,15 @@ enum subscription {
     SUBSCRIPTION_FAILED,
 };
 
+enum callbacks {
+    CALLBACKS_NONE,
+    CALLBACKS_FEW, // Those that show a capture range or a stream capture.
+    CALLBACKS_ALL,
+};
+
+// Under --cupti-takeover it counts as held though another tool has it, and gives no callbacks.
 enum subscription subscription_take(struct process_page *page, uint32_t generation);
-// False under --cupti-takeover, if another tool has them.
-bool subscription_has_callbacks(void);
-bool subscription_trace_calls(uint32_t generation);
-// Switches off the callbacks that only a capture needs.
-void subscription_spare_launches(void);
-void subscription_release(void);
+bool subscription_is_held(void);
+bool subscription_was_ever_held(void);
+// Does nothing unless it is held. CALLBACKS_NONE gives it up.
+bool subscription_choose(enum callbacks wanted, uint32_t generation);

@@ -171,7 +171,7 @@ static int domain_push(nvtx_handle domain, const struct nvtx_attributes *attribu
 {
     begin_described(RECORD_RICH_PUSH, domain, attributes);
     if (unlikely(domain & HANDLE_IS_NCCL) && is_collective(attributes))
-        count_collective(BY_NCCL_RANGE);
+        count_collective(BY_NCCL_RANGE, 1);
     return NVTX_DEPTH_UNKNOWN;
 }
 
@@ -350,11 +350,14 @@ EXPORTED int InitializeInjectionNvtxExtension(const struct nvtx_extension *exten
 int InitializeInjectionNvtxExtension(const struct nvtx_extension *extension)
 {
     AS_GUEST;
-    if (!extension || !extension->segment_count || !start_nvtx())
+    if (!extension || !extension->segment_count)
         return 0;
+    bool wants_nvtx = start_nvtx();
     const struct nvtx_segment *segment = extension->segments;
     if (extension->module == PYTORCH_MODULE)
         return pytorch_install(segment);
+    if (!wants_nvtx)
+        return 0;
     // The high byte changes when the extension's layout does.
     if (extension->module != NVTX_PAYLOAD_MODULE || extension->compatibility >> 8 != 1)
         return 0;

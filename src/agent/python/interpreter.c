@@ -13,13 +13,8 @@ enum search_state {
     UNREADABLE
 };
 
-enum {
-    SEARCH_EVERY = 4096 // A program may load Python late.
-};
-
 static struct interpreter interpreter;
 static _Atomic enum search_state state;
-static _Atomic uint32_t requests;
 
 static uint32_t read_version(void *library)
 {
@@ -53,22 +48,19 @@ static enum search_state search(void)
     return failure ? UNREADABLE : FOUND;
 }
 
-SLOW_PATH static const struct interpreter *search_now_and_then(void)
+void interpreter_search(void)
 {
     enum search_state expected = NOT_FOUND;
-    if (atomic_load(&state) != NOT_FOUND || atomic_fetch_add(&requests, 1) % SEARCH_EVERY ||
-        !atomic_compare_exchange_strong(&state, &expected, SEARCHING))
-        return NULL;
+    if (!atomic_compare_exchange_strong(&state, &expected, SEARCHING))
+        return;
     AS_GUEST;
     enum search_state found = search();
     dlerror();
     atomic_store(&state, found);
-    return found == FOUND ? &interpreter : NULL;
 }
 
 const struct interpreter *interpreter_find(void)
 {
-    return likely(atomic_load_explicit(&state, memory_order_acquire) == FOUND)
-               ? &interpreter
-               : search_now_and_then();
+    return likely(atomic_load_explicit(&state, memory_order_acquire) == FOUND) ? &interpreter
+                                                                               : NULL;
 }

@@ -13,7 +13,10 @@ struct interpreter {
     const char *(*own_thread)(void);
 };
 
-// NULL if there is none, or one that cannot be read. That is then reported.
+// Takes the loader's lock until one is found, so it is not for CUDA's callbacks. One that cannot be
+// read is reported.
+void interpreter_search(void);
+// NULL until a search has found one that can be read.
 const struct interpreter *interpreter_find(void);
 
 INLINE const char *pointer_at(const char *object, size_t offset)

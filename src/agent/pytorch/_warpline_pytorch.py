@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 class Agent:
     """The functions of pytorch/entry.c. LookupError means that the session is over."""
 
-    MODULE, SLOTS = 0x5750, 8
+    MODULE, SLOTS = 0x5750, 11
 
     def __init__(self) -> None:
         import ctypes as c
@@ -37,6 +37,10 @@ class Agent:
         self.make_collection_callback = c.PYFUNCTYPE(c.py_object)(slots[5])
         self.attach_compiled_kernels = c.PYFUNCTYPE(c.c_bool, *[c.py_object] * 3)(slots[6])
         self.set_rank = c.PYFUNCTYPE(None, c.c_int32)(slots[7])
+        self.wants_operators = c.PYFUNCTYPE(c.c_bool)(slots[8])
+        # These two may wait for the agent's thread, so they let go of the GIL.
+        self.expect_announcements = c.CFUNCTYPE(None)(slots[9])
+        self.announce_graph = c.CFUNCTYPE(None, c.c_int)(slots[10])
 
     def attempt(self, loss: str, attach: "Callable[[Agent, Any], None]", module: "Any") -> None:
         try:
@@ -162,6 +166,28 @@ def attach_rank(agent: Agent, torch: "Any") -> None:
     note_rank(groups.GroupMember.WORLD)
 
 
+def attach_graphs(agent: Agent, torch: "Any") -> None:
+    """Lets the agent leave CUPTI to the job's own profiler, but for while a graph is being made."""
+    import functools
+
+    def announced(method: "Callable[..., Any]") -> "Callable[..., Any]":
+        @functools.wraps(method)
+        def call(*args: "Any", **kwargs: "Any") -> "Any":
+            try:
+                agent.announce_graph(1)
+                return method(*args, **kwargs)
+            finally:
+                agent.announce_graph(-1)
+
+        return call
+
+    graph = torch.cuda.CUDAGraph
+    for name in "capture_begin", "capture_end", "instantiate":
+        if hasattr(graph, name):
+            setattr(graph, name, announced(getattr(graph, name)))
+    agent.expect_announcements()
+
+
 def annotate(torch: "Any") -> None:
     try:
         agent = Agent()
@@ -169,6 +195,9 @@ def annotate(torch: "Any") -> None:
         return
     except Exception as error:
         print(f"warpline: --pytorch: nothing is recorded: {error!r}", file=sys.stderr)
+        return
+    agent.attempt("kernels in graphs may have no origins", attach_graphs, torch)
+    if not agent.wants_operators():
         return
     agent.attempt("operators are not recorded", attach_operators, torch)
     agent.attempt("modules are not recorded", attach_modules, torch)

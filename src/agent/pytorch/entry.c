@@ -1,8 +1,10 @@
 #include "agent/pytorch/entry.h"
 
+#include "agent/cuda/graph_origins.h"
 #include "agent/process.h"
 #include "agent/python/api.h"
 #include "agent/python/collections.h"
+#include "agent/python/interpreter.h"
 #include "agent/pytorch/annotations.h"
 #include "agent/pytorch/compiled_kernels.h"
 #include "agent/pytorch/modules.h"
@@ -41,6 +43,11 @@ static void set_rank(int32_t rank)
     process_describe();
 }
 
+static bool wants_operators(void)
+{
+    return session->settings.marks_pytorch;
+}
+
 bool pytorch_install(const struct nvtx_segment *segment)
 {
     // In the order of the class Agent in _warpline_pytorch.py.
@@ -53,10 +60,14 @@ bool pytorch_install(const struct nvtx_segment *segment)
         (nvtx_function)collections_make_callback,
         (nvtx_function)compiled_kernels_attach,
         (nvtx_function)set_rank,
+        (nvtx_function)wants_operators,
+        (nvtx_function)graph_origins_expect_announcements,
+        (nvtx_function)graph_origins_announce,
     };
-    if (!session->settings.marks_pytorch || !python_api_load() ||
+    if (!wants_backtraces(&session->settings) || !python_api_load() ||
         segment->slot_count != sizeof functions / sizeof functions[0])
         return false;
+    interpreter_search();
     memcpy((void *)segment->slots, (const void *)functions, sizeof functions);
     atomic_store(&session->awaits_pytorch, false);
     return true;

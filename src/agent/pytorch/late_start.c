@@ -18,6 +18,8 @@ static _Atomic uint32_t finished;
 
 static void report_failure(const char *why)
 {
+    if (!session->settings.marks_pytorch)
+        return; // The agent goes on watching for graphs, so nothing is lost.
     session_report(
         EVERY_GENERATION,
         "--pytorch: a process that ran without warpline's PYTHONPATH is not recorded: %s", why);
@@ -76,10 +78,20 @@ static int import_on_own_thread(void *unused)
     return 0;
 }
 
+// Stacks alone need it too, to announce PyTorch's graphs.
+static bool is_wanted(void)
+{
+    if (session->settings.marks_pytorch || !session->settings.takes_backtraces)
+        return session->settings.marks_pytorch;
+    bool has_pytorch = dlopen("libtorch_cuda.so", RTLD_LAZY | RTLD_NOLOAD) != NULL;
+    dlerror();
+    return has_pytorch;
+}
+
 void pytorch_start_late(void)
 {
     static atomic_bool is_asked;
-    if (session->settings.marks_pytorch && python_api_load() && py.is_initialized() &&
+    if (is_wanted() && python_api_load() && py.is_initialized() &&
         !atomic_exchange(&is_asked, true))
         py.add_pending_call(import_on_own_thread, NULL);
 }

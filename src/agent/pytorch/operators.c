@@ -31,14 +31,14 @@ static uint64_t handles[2];
 static bool is_on;
 static bool has_exited; // PyTorch's own state may be destroyed.
 static atomic_bool is_attached;
-static atomic_bool is_followed; // By a control thread.
-static atomic_int stream_captures;
+static atomic_bool is_followed;       // By a control thread.
+static atomic_bool names_graph_nodes; // A stream capture is open.
 
 static void follow(void)
 {
     pthread_mutex_lock(&lock);
     bool is_wanted =
-        is_recording(control_state(session).generation) || atomic_load(&stream_captures) > 0;
+        is_recording(control_state(session).generation) || atomic_load(&names_graph_nodes);
     is_wanted = is_wanted && (is_on || process_is_chosen());
     for (size_t i = 0; i < 2 && is_wanted != is_on && !has_exited; i++)
         (is_wanted ? torch.enable_callback : torch.disable_callback)(handles[i]);
@@ -74,7 +74,7 @@ SLOW_PATH static struct named_operator register_names(const struct torch_event *
 bool operators_are_wanted(void)
 {
     return is_recording(session_generation()) ||
-           atomic_load_explicit(&stream_captures, memory_order_relaxed) > 0;
+           atomic_load_explicit(&names_graph_nodes, memory_order_relaxed);
 }
 
 // Returns the depth of the operator that begins.
@@ -95,7 +95,7 @@ INLINE void begin(const char *name, const struct input_texts *inputs, int64_t se
                                 .types = inputs ? inputs->types : NULL,
                                 .arguments = inputs ? inputs->arguments : NULL,
                                 .sequence = sequence};
-    bool is_captured = atomic_load_explicit(&stream_captures, memory_order_relaxed) > 0;
+    bool is_captured = atomic_load_explicit(&names_graph_nodes, memory_order_relaxed);
     if (unlikely(is_captured) && depth < DEEPEST_NAMED)
         nesting.open[depth] = register_names(&event);
     if (!is_recording(generation))
@@ -152,10 +152,10 @@ void operators_describe_innermost(struct attributes *attributes)
     attributes_set(attributes, ATTRIBUTE_OPERATOR_CALL, innermost->call);
 }
 
-void operators_count_stream_capture(int change)
+void operators_follow_graphs(bool is_capturing)
 {
-    atomic_fetch_add(&stream_captures, change);
-    if (atomic_load(&is_attached))
+    bool was_capturing = atomic_exchange(&names_graph_nodes, is_capturing);
+    if (was_capturing != is_capturing && atomic_load(&is_attached))
         follow();
 }
 
@@ -179,7 +179,7 @@ static void unlock_in_child(void)
 {
     lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
     atomic_store(&is_followed, false);
-    atomic_store(&stream_captures, 0);
+    atomic_store(&names_graph_nodes, false);
     annotations_reset_after_fork();
 }
 

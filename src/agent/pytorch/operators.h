@@ -11,7 +11,7 @@ bool operators_are_attached(void);
 bool operators_are_wanted(void);
 void operators_begin(const char *name, const struct input_texts *inputs);
 void operators_end(void);
-// Says that one stream capture more (1) or fewer (-1) is under way.
-void operators_count_stream_capture(int change);
+// Says whether a stream capture is under way, whose nodes need their operators.
+void operators_follow_graphs(bool is_capturing);
 // During a stream capture, adds this thread's innermost operator, as registered names.
 void operators_describe_innermost(struct attributes *attributes);

@@ -30,7 +30,8 @@ void check_cupti(const struct examination *exam)
     tell_if_stuck(exam, CHECK_FAIL, "Name another in WARPLINE_CUPTI", "loading CUPTI hangs");
     assume_python_on_path();
     char failure[320];
-    void *library = open_cupti(driver, failure, sizeof failure);
+    struct cupti_places places = cupti_places_from_environment();
+    void *library = open_cupti(&places, driver, failure, sizeof failure);
     int (*get_version)(uint32_t *) = library ? dlsym(library, "cuptiGetVersion") : NULL;
     uint32_t version = 0;
     Dl_info owner;

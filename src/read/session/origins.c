@@ -4,10 +4,15 @@
 
 #include <stdlib.h>
 
+// For a capture's graph: no one graph has its nodes, or their work cannot be told from another's.
+#define SEVERAL_GRAPHS UINT64_C(0)
+#define REPLACED UINT64_MAX
+
 void session_origins_deinit(struct session_origins *origins)
 {
     map_deinit(&origins->frame_by_id);
     map_deinit(&origins->graph_by_capture);
+    map_deinit(&origins->capture_by_graph);
     free(origins->frames.items);
     free(origins->nodes.items);
 }
@@ -67,6 +72,29 @@ static struct error *take_node(struct session_origins *origins, const struct rea
     return ARRAY_PUSH(&origins->nodes, node);
 }
 
+static struct error *take_graph(struct session_origins *origins, const struct reading *reading,
+                                const struct record *record, uint32_t process)
+{
+    const struct graph_made_body *body = record->body;
+    uint64_t capture = thread_key(process, body->capture);
+    uint64_t graph = thread_key(process, record->argument);
+    const uint64_t *updated = map_find(&origins->capture_by_graph, graph);
+    const uint64_t *earlier = map_find(&origins->graph_by_capture, capture);
+    if (updated && *updated == capture)
+        return NULL;
+    // A graph that is instantiated twice has no one id, and is known by its kernels alone.
+    uint64_t id = earlier && *earlier != REPLACED ? SEVERAL_GRAPHS : record->argument;
+    if (updated && body->generation > reading->last_generation)
+        return earlier ? NULL : map_put(&origins->graph_by_capture, capture, REPLACED);
+    if (updated)
+        TRY(map_put(&origins->graph_by_capture, *updated, REPLACED));
+    // Nodes carry no time, so a graph that changes while it is recorded gets no origins.
+    if (updated && body->generation >= reading->first_generation)
+        id = REPLACED;
+    TRY(map_put(&origins->capture_by_graph, graph, capture));
+    return map_put(&origins->graph_by_capture, capture, id);
+}
+
 struct error *origins_take(struct session_origins *origins, struct reading *reading,
                            const struct record_cursor *cursor, const struct record *record)
 {
@@ -77,12 +105,9 @@ struct error *origins_take(struct session_origins *origins, struct reading *read
     const uint64_t *process = map_find(&reading->process_by_token, cursor->process_token);
     if (process && record->type == RECORD_GRAPH_NODE)
         return take_node(origins, reading, cursor, record, (uint32_t)*process);
-    if (!process || record->type != RECORD_GRAPH_MADE)
-        return NULL;
-    // A graph that is instantiated twice has no one id, and is known by its kernels alone.
-    uint64_t key = thread_key((uint32_t)*process, *(const uint32_t *)record->body);
-    bool is_second = map_find(&origins->graph_by_capture, key) != NULL;
-    return map_put(&origins->graph_by_capture, key, is_second ? 0 : record->argument);
+    if (process && record->type == RECORD_GRAPH_MADE)
+        return take_graph(origins, reading, record, (uint32_t)*process);
+    return NULL;
 }
 
 struct error *origins_add_graphs(const struct session_origins *origins, struct reading *reading)
@@ -92,6 +117,8 @@ struct error *origins_add_graphs(const struct session_origins *origins, struct r
         const struct graph_node *node = &origins->nodes.items[i];
         const uint64_t *graph =
             map_find(&origins->graph_by_capture, thread_key(node->process, node->body.capture));
+        if (graph && *graph == REPLACED)
+            continue;
         struct event event = {{[FIELD_PROCESS] = node->process,
                                [FIELD_NAME] = node->symbol,
                                [FIELD_GRAPH] = graph ? (int64_t)*graph : 0,

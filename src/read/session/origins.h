@@ -16,7 +16,9 @@ struct session_origins {
         struct details details;
     })
     nodes;
-    struct map graph_by_capture; // From a thread_key() of process and capture to the graph's id.
+    // Keys are a thread_key() of the process and the capture, or of the process and the graph.
+    struct map graph_by_capture;
+    struct map capture_by_graph;
 };
 
 void session_origins_deinit(struct session_origins *origins);

@@ -69,7 +69,8 @@ struct error *pairing_return(struct pairing *pairing, uint32_t correlation, int6
     if (!call)
         return NULL;
     pairing->launches += call->call_flags & CALL_RUNS_KERNEL && result == 0;
-    return add_span(pairing->gatherer, EVENT_CUDA_CALL, call, time, result);
+    return add_span(pairing->gatherer, EVENT_CUDA_CALL, call, time,
+                    result & ~(int64_t)CALL_WAS_CAPTURED);
 }
 
 struct error *pairing_break(struct pairing *pairing)

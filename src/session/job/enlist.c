@@ -121,7 +121,7 @@ struct error *enlist_environment(struct session *session, struct job *job)
         !names_another_tool(job, "CUDA_INJECTION64_PATH"))
         TRY(inject(session, job, "CUDA_INJECTION64_PATH", text_str(&agent)));
     if (settings->sources & (SOURCE_NVTX | SOURCE_CUBLAS | SOURCE_NCCL) ||
-        settings->trigger_range[0] || settings->marks_pytorch)
+        settings->trigger_range[0] || wants_backtraces(settings))
         TRY(inject(session, job, "NVTX_INJECTION64_PATH", text_str(&agent)));
     TRY(job_set_variable(job, STR(SESSION_NAME_VARIABLE), str_from(session->name)));
     return job_set_variable(job, STR(SESSION_PATH_VARIABLE), text_str(&session->path));

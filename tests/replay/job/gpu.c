@@ -14,7 +14,7 @@ static int cupti_major = UNCHOSEN;
 static _Atomic uint64_t duration = 1000;
 static _Atomic uint64_t busy_until;
 static _Atomic uint32_t last_correlation;
-static _Thread_local bool capturing;
+static _Thread_local uint32_t capturing; // The graph, which is its id.
 
 void gpu_choose_cupti(int major)
 {
@@ -264,13 +264,14 @@ void gpu_change_memory(struct api api, uint64_t address, uint64_t bytes)
 void gpu_begin_capture(struct api api)
 {
     gpu_call(api, NULL);
-    capturing = true;
+    static _Atomic uint32_t last_graph = GRAPH;
+    capturing = ++last_graph;
 }
 
 void gpu_end_capture(struct api api)
 {
     void *graph = &capturing;
-    capturing = false;
+    capturing = 0;
     gpu_call_with(api, (void *[]){NULL, (void *)&graph}, 0);
 }
 

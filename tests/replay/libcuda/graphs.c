@@ -23,6 +23,7 @@ struct step {
     struct task task;
 };
 
+// Both begin with their id, where the stand-in CUPTI looks for it.
 struct graph {
     uint32_t id;
     bool is_open;
@@ -32,7 +33,7 @@ struct graph {
 };
 
 struct graph_exec {
-    uint32_t id; // First, where the stand-in CUPTI looks for it.
+    uint32_t id;
     const struct graph *graph;
 };
 

@@ -44,6 +44,13 @@ static size_t player_count;
 static void **domains; // By string id.
 static struct open_range *ranges;
 static size_t range_count;
+// A graph is its id. The tape's handle is known once its capture has ended.
+static struct graph {
+    uint32_t id;
+    uint64_t handle;
+} * graphs;
+static size_t graph_count;
+static bool is_capturing;
 
 static uint64_t device_clock(void)
 {
@@ -115,6 +122,36 @@ static const char *launched_symbol(const struct step *step, const char *name)
     return detail && detail->symbol ? detail->symbol : "unknown_kernel";
 }
 
+// Tapes hold no callbacks on resources, so a call in a stream capture that ran nothing is a node.
+static void follow_capture(const struct step *step, const char *name)
+{
+    if (step->call->result)
+        return;
+    if (strstr(name, "BeginCapture")) {
+        graphs = grow(graphs, graph_count, sizeof *graphs);
+        graphs[graph_count] = (struct graph){.id = (uint32_t)graph_count + 1};
+        graph_count++;
+        is_capturing = true;
+    } else if (is_capturing && strstr(name, "EndCapture")) {
+        const struct tape_detail *detail = detail_of(step->call);
+        graphs[graph_count - 1].handle = detail ? detail->graph : 0;
+        is_capturing = false;
+    } else if (is_capturing && !step->work) {
+        uint32_t kind = strstr(name, "Memcpy") ? KIND_MEMCPY : KIND_MEMSET;
+        if (strstr(name, "Launch") || strstr(name, "Memcpy") || strstr(name, "Memset"))
+            standin->add_node(&graphs[graph_count - 1],
+                              strstr(name, "Launch") ? KIND_KERNEL : kind);
+    }
+}
+
+static struct graph *graph_of(uint64_t handle)
+{
+    for (size_t i = graph_count; i-- > 0;)
+        if (graphs[i].handle == handle)
+            return &graphs[i];
+    return NULL;
+}
+
 static void enter(struct player *self, const struct step *step)
 {
     uint32_t domain = call_domain(step->call);
@@ -129,6 +166,7 @@ static void enter(struct player *self, const struct step *step)
         submit_whole_graph(step);
     else
         submit_work(step);
+    follow_capture(step, name);
     api_leave_inner(call);
 }
 
@@ -138,9 +176,9 @@ static void leave(struct player *self, const struct step *step)
     const struct tape_detail *detail = detail_of(step->call);
     const void *graph_exec = detail ? &detail->graph_exec : NULL;
     uintptr_t parameters[2] = {0};
-    if (detail && detail->graph) {
+    if (detail && detail->graph_exec) {
         parameters[0] = (uintptr_t)&graph_exec;
-        parameters[1] = detail->graph_exec ? detail->graph : (uintptr_t)&detail->graph;
+        parameters[1] = (uintptr_t)graph_of(detail->graph);
     }
     call->outer.parameters = parameters;
     api_leave(call, (int)step->call->result);
