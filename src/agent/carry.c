@@ -92,7 +92,7 @@ void carry_find(struct carry *carry, const struct chunk *chunk)
         enum record_type type = record_type_of(chunk->words[at]);
         clock_at = type == RECORD_CLOCK ? at + 1 : clock_at;
         carry->events += at >= chunk->carried_words && record_is_event(type);
-        carry->has_progress |= at >= chunk->carried_words && record_is_progress(type);
+        carry->has_progress |= at >= chunk->carried_words && record_is_progress(chunk->words[at]);
         follow(carry,
                (struct carried){.at = at, .clock_at = clock_at, .attributes_at = attributes_at});
         attributes_at = type == RECORD_ATTRIBUTES ? at : 0;

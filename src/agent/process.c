@@ -94,6 +94,13 @@ void process_describe(void)
     pthread_mutex_unlock(&lock);
 }
 
+void process_note_fork(void)
+{
+    struct process_page *own = page;
+    if (own)
+        own->has_forked = true;
+}
+
 void process_reset_after_fork(void)
 {
     lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;

@@ -11,4 +11,5 @@ uint64_t process_token(void);                     // Once attached.
 void process_describe(void);
 // Whether --ranks leaves this process in.
 bool process_is_chosen(void);
+void process_note_fork(void);
 void process_reset_after_fork(void);

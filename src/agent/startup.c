@@ -46,7 +46,7 @@ static void start(void)
     if (!session_join())
         return;
     rank_init();
-    started = threads_init() && after_fork(reset_after_fork);
+    started = threads_init() && around_fork(process_note_fork, NULL, reset_after_fork);
     if (!started)
         session_report(EVERY_GENERATION, "nothing was recorded: no thread-specific key was left");
 }

@@ -12,6 +12,9 @@
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
+#ifdef __linux__
+#include <sys/xattr.h>
+#endif
 
 // Empty, or ending in a slash.
 static struct str folder_of(const char *path)
@@ -42,12 +45,20 @@ static void forget_name(struct output_file *file)
     text_deinit(&file->draft_path);
 }
 
+// While it is written, a draft is no more open to others than the file that it may replace.
+static mode_t mode_for_draft(const char *path)
+{
+    struct stat old;
+    return stat(path, &old) == 0 ? (old.st_mode & 0666) | 0600 : 0666;
+}
+
 struct error *output_file_open(struct output_file *file, const char *path)
 {
     *file = (struct output_file){.descriptor = -1};
     sweep_drafts(folder_of(path));
     TRY(name_draft(file, path));
-    file->descriptor = open(file->draft_path.bytes, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    file->descriptor =
+        open(file->draft_path.bytes, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, mode_for_draft(path));
     if (file->descriptor >= 0)
         return NULL;
     int code = errno;
@@ -136,8 +147,36 @@ static int flush_draft(const struct output_file *file)
     return copy < 0 || close(copy) == 0 ? 0 : errno;
 }
 
+static void take_access_list(int descriptor, const char *path)
+{
+#ifdef __linux__
+    static const char name[] = "system.posix_acl_access";
+    char list[4096];
+    ssize_t size = getxattr(path, name, list, sizeof list);
+    if (size > 0)
+        fsetxattr(descriptor, name, list, (size_t)size, 0);
+    else // The folder may have given the draft one.
+        fremovexattr(descriptor, name);
+#else
+    (void)descriptor, (void)path;
+#endif
+}
+
+// As if the old file were written in place. A file system without modes refuses, and loses nothing.
+static void take_permissions(int descriptor, const char *path)
+{
+    struct stat old;
+    if (stat(path, &old) != 0)
+        return;
+    bool has_its_group = fchown(descriptor, (uid_t)-1, old.st_gid) == 0;
+    take_access_list(descriptor, path);
+    fchmod(descriptor, old.st_mode & (has_its_group ? 0777 : 0707));
+    bool has_its_owner = fchown(descriptor, old.st_uid, (gid_t)-1) == 0;
+    (void)has_its_owner; // Only root may give a file away.
+}
+
 // Replaces the draft with a named copy beside `path`, which may be on another disk.
-static struct error *copy_draft(struct output_file *file, const char *path)
+static struct error *copy_draft(struct output_file *file, const char *path, bool overwrite)
 {
     CLEANUP(mapped_file_close) struct mapped_file content = {0};
     TRY(file->is_nameless ? mapped_file_map(&content, file->descriptor)
@@ -145,6 +184,8 @@ static struct error *copy_draft(struct output_file *file, const char *path)
     CLEANUP(output_file_close) struct output_file copy = {0};
     TRY(output_file_open(&copy, path));
     copy.syncs = file->syncs;
+    if (overwrite)
+        take_permissions(copy.descriptor, path);
     TRY(error_wrap(write_all(copy.descriptor, content.bytes, content.size), "%s", path));
     int code = flush_draft(&copy);
     if (code)
@@ -155,7 +196,7 @@ static struct error *copy_draft(struct output_file *file, const char *path)
     return NULL;
 }
 
-static struct error *name_nameless_draft(struct output_file *file, const char *path)
+static struct error *name_nameless_draft(struct output_file *file, const char *path, bool overwrite)
 {
     TRY(name_draft(file, path));
     if (link_nameless(file, file->draft_path.bytes) == 0) {
@@ -163,7 +204,7 @@ static struct error *name_nameless_draft(struct output_file *file, const char *p
         return NULL;
     }
     forget_name(file);
-    return copy_draft(file, path);
+    return copy_draft(file, path, overwrite);
 }
 
 static int rename_draft(struct output_file *file, const char *path, bool overwrite)
@@ -188,11 +229,11 @@ static struct error *place_draft(struct output_file *file, const char *path, boo
             return NULL;
         if (code == EEXIST && !overwrite)
             return error_system(code, "cannot write %s", path);
-        TRY(name_nameless_draft(file, path));
+        TRY(name_nameless_draft(file, path, overwrite));
     }
     int code = rename_draft(file, path, overwrite);
     if (code == EXDEV) {
-        TRY(copy_draft(file, path));
+        TRY(copy_draft(file, path, overwrite));
         code = rename_draft(file, path, overwrite);
     }
     return code ? error_system(code, "cannot write %s", path) : NULL;
@@ -222,6 +263,8 @@ struct error *output_file_commit(struct output_file *file, const char *path, boo
     if (overwrite)
         TRY(find_file_to_replace(path, &target));
     path = target ? target : path;
+    if (overwrite)
+        take_permissions(file->descriptor, path);
     TRY(place_draft(file, path, overwrite));
     // A folder that may be written but not read cannot be synced.
     CLEANUP(close_descriptor) int folder = file->syncs ? open_folder_of(path, O_RDONLY) : -1;

@@ -21,7 +21,8 @@ MUST_CHECK struct error *output_file_append_copy(struct output_file *file, const
 // Takes a finished file as the draft. It is moved when committed, and deleted if it is not.
 MUST_CHECK struct error *output_file_adopt(struct output_file *file, const char *draft_path);
 // If `path` exists and `overwrite` is false, the error is ERROR_EXISTS, and the caller may try
-// another name. Overwriting a symbolic link replaces the file that it leads to.
+// another name. Overwriting keeps the old file's permissions, and for a symbolic link replaces the
+// file that it leads to.
 MUST_CHECK struct error *output_file_commit(struct output_file *file, const char *path,
                                             bool overwrite);
 void output_file_close(struct output_file *file);

@@ -58,7 +58,12 @@ void spool_prepare(struct spool_writer *writer, const struct sampler_host *host)
 {
     size_t share = (size_t)atomic_load(&host->control->size_cap) / 64;
     size_t full_bytes = share < LARGEST_CHUNK / 2 ? share : LARGEST_CHUNK / 2;
-    if ((writer->written_words + writer->pending.count) * sizeof(uint64_t) > full_bytes) {
+    // A chunk of small samples would take long to fill, and keep all their stacks meanwhile.
+    uint32_t epoch = atomic_load(&host->control->stack_epoch);
+    bool is_stale = writer->stack_epoch != epoch;
+    writer->stack_epoch = epoch;
+    if (is_stale ||
+        (writer->written_words + writer->pending.count) * sizeof(uint64_t) > full_bytes) {
         spool_flush(writer, host);
         end_chunk(writer);
     }
@@ -139,6 +144,7 @@ void spool_flush(struct spool_writer *writer, const struct sampler_host *host)
         atomic_fetch_sub(&control->size_used, has_room ? (int64_t)size : 0);
         atomic_fetch_add(&control->tallies[tally_index(host->generation)].drops[why],
                          writer->pending_events);
+        writer->has_dropped = true;
         end_chunk(writer);
     }
     writer->pending.count = writer->pending_events = 0;

@@ -11,6 +11,7 @@ struct spool_writer {
     uint32_t generation;
     uint32_t stream;
     uint32_t sequence;
+    uint32_t stack_epoch;
     uint32_t thread; // The last announced in this chunk.
     ARRAY(uint64_t) pending;
     uint32_t written_words;
@@ -19,6 +20,7 @@ struct spool_writer {
     uint64_t events_before;
     int64_t opened_ns;
     bool failed;
+    bool has_dropped; // Set when records are lost, and left for the caller to clear.
     struct map names; // From a text's hash to its reference in this chunk.
 };
 

@@ -81,9 +81,9 @@ static struct error *do_duty(struct session *session)
 static struct error *trim(struct session *session, struct trimming *trimming)
 {
     int64_t pause = session->control->settings.keep_last_ns / 8;
-    trimming->next = deadline_after(pause > 5 * SECONDS          ? 5 * SECONDS
-                                    : pause > 10 * WATCH_SIZE_NS ? pause
-                                                                 : 10 * WATCH_SIZE_NS);
+    trimming->next = deadline_after(pause > LONGEST_TRIM_PAUSE_NS ? LONGEST_TRIM_PAUSE_NS
+                                    : pause > 10 * WATCH_SIZE_NS  ? pause
+                                                                  : 10 * WATCH_SIZE_NS);
     LOCK_SESSION(session);
     return is_flight_recording(session) ? trim_session(session, trimming) : NULL;
 }

@@ -26,6 +26,7 @@ typedef ARRAY(struct spent_chunk) spent_list;
 void trimming_deinit(struct trimming *trimming)
 {
     map_deinit(&trimming->alive_ns);
+    map_deinit(&trimming->ended);
 }
 
 bool is_flight_recording(const struct session *session)
@@ -149,6 +150,46 @@ static struct error *note_living(struct trimming *trimming, const struct map *ow
     return NULL;
 }
 
+// One that ended during the listing may have chunks that the listing lacks. A CUDA process's page
+// says how it ended, and so stays for as long as that lies in the window.
+static bool is_forgettable(const struct session *session, const struct trimming *trimming,
+                           const struct spooled_process *process)
+{
+    const uint64_t *had_ended = map_find(&trimming->ended, process->token);
+    if (!had_ended || !*had_ended)
+        return false;
+    const uint64_t *seen_ns = map_find(&trimming->alive_ns, process->token);
+    int64_t last_ns = seen_ns ? (int64_t)*seen_ns : process->page.attached_ns;
+    return !process->page.activated_generation ||
+           last_ns + LONGEST_TRIM_PAUSE_NS <
+               trimming->progress.ns - session->control->settings.keep_last_ns;
+}
+
+// Workers come and go for days. `in_use` has the tokens of those that still have events.
+static struct error *forget_processes(struct session *session, const struct session_folder *folder,
+                                      const struct trimming *trimming, const struct map *in_use)
+{
+    CLEANUP(map_deinit) struct map without_heirs = {0};
+    for (size_t i = 0; i < folder->processes.count; i++) {
+        const struct spooled_process *process = &folder->processes.items[i];
+        if (map_find(in_use, process->token) || !is_forgettable(session, trimming, process))
+            continue;
+        char name[32];
+        snprintf(name, sizeof name, PROCESS_FILE_FORMAT, (unsigned long long)process->token);
+        // A sampler's notes serve the events of the processes that it has watched.
+        if (delete_file(session, name) && process->page.kind == PAGE_JOB &&
+            !process->page.has_forked)
+            TRY(map_put(&without_heirs, process->token, true));
+    }
+    for (size_t i = 0; without_heirs.count && i < folder->chunks.count; i++) {
+        struct chunk_name name = folder->chunks.items[i];
+        if (name.generation == NOTES_GENERATION &&
+            map_find(&without_heirs, outline_chunk(folder, name, false).process_token))
+            delete_file(session, chunk_file_name(name).text);
+    }
+    return NULL;
+}
+
 struct error *trim_session(struct session *session, struct trimming *trimming)
 {
     uint32_t generation = control_state(session->control).generation;
@@ -171,15 +212,10 @@ struct error *trim_session(struct session *session, struct trimming *trimming)
     trimming->generation = generation;
     find_progress(&folder, generation, &trimming->progress);
     delete_expendable(session, trimming->progress, &spent);
-
-    // Workers come and go for days. A CUDA process's page stays, since it says how that ended.
-    for (size_t i = 0; i < folder.processes.count; i++) {
-        const struct spooled_process *process = &folder.processes.items[i];
-        char name[32];
-        snprintf(name, sizeof name, PROCESS_FILE_FORMAT, (unsigned long long)process->token);
-        if (*map_find(&owners, process->token) && !map_find(&in_use, process->token) &&
-            !process->page.activated_generation && process->page.attached_ns < listed_ns - GRACE_NS)
-            delete_file(session, name);
-    }
-    return NULL;
+    TRY(forget_processes(session, &folder, trimming, &in_use));
+    struct map earlier = trimming->ended;
+    trimming->ended = owners;
+    owners = earlier;
+    return sweep_notes(session, &folder, &trimming->ended, is_nearly_full(session),
+                       &trimming->sweep);
 }

@@ -3,7 +3,9 @@
 #include "base/deadline.h"
 #include "base/map.h"
 #include "read/session/progress.h"
-#include "session/session.h"
+#include "session/sweep.h"
+
+#define LONGEST_TRIM_PAUSE_NS (5 * SECONDS)
 
 // What one trim leaves for the next. A zeroed one is ready.
 struct trimming {
@@ -11,6 +13,8 @@ struct trimming {
     uint32_t generation;
     struct progress progress;
     struct map alive_ns; // From a process's token to when it was last seen to live.
+    struct map ended;    // From a token to whether its process had ended at the last trim.
+    struct sweep sweep;
 };
 
 void trimming_deinit(struct trimming *trimming);

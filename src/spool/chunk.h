@@ -77,11 +77,12 @@ enum record_type {
     RECORD_GRAPH_NODE,    // symbol       struct graph_node_body
     RECORD_GRAPH_MADE,    // graph        the number of the stream capture
     RECORD_PYTHON_SAMPLE, // stack      struct python_sample_body
-    // Each of these three nests only with its own kind, and apart from NVTX's ranges.
+    // Each of these four nests only with its own kind, and apart from NVTX's ranges.
     RECORD_TORCH_OPERATOR, // name
     RECORD_TORCH_MODULE,   // name
     RECORD_TORCH_RANGE,    // name
     RECORD_TORCH_END,      // the type of the beginning
+    RECORD_COLLECTION,     // name. Python's garbage collector runs; a RECORD_TORCH_END ends it.
 };
 
 // A RECORD_ATTRIBUTES says more of the record that follows it, or of the range which that one ends.

@@ -74,6 +74,7 @@ struct agent_settings {
         int32_t first;
         int32_t last;
     } rank_spans[RANK_SPAN_COUNT];
+    uint8_t keeps_full_command; // Secrets and all.
     int64_t os_threshold_ns;
     int64_t os_threshold_cycles;
     int64_t keep_last_ns;     // Not 0 in a flight recorder.
@@ -116,6 +117,7 @@ struct control {
     _Atomic bool trigger_stays_on;  // The end of the range does not end the capture.
     _Atomic int64_t drain_ns;       // How long a capture's end waits for GPU work in flight.
     _Atomic uint8_t awaits_pytorch; // --pytorch was given, and no process has shown it a PyTorch.
+    _Atomic uint32_t stack_epoch; // Once raised, stacks that were noted before are not used again.
 
     alignas(64) _Atomic uint32_t progress; // Raised by a control thread that has followed.
     _Atomic uint32_t last_stream;          // Both kinds of id are unique in the session.

@@ -69,6 +69,7 @@ struct process_page {
     uint32_t lived_ms;            // After attached_ns, at least.
     uint16_t local_rank_from_one; // 0 if it has none.
     uint8_t has_tasks_rank;       // `rank` is the number of a scheduler's task.
+    uint8_t has_forked;           // So a child may use its notes after it has ended.
 };
 
 _Static_assert(sizeof(struct process_page) <= PROCESS_FILE_SIZE, "it must fit its file");

@@ -51,6 +51,7 @@ static inline size_t record_words(uint64_t head)
         [RECORD_TORCH_MODULE] = 1,
         [RECORD_TORCH_RANGE] = 1,
         [RECORD_TORCH_END] = 1,
+        [RECORD_COLLECTION] = 1,
     };
     enum record_type type = record_type_of(head);
     return type == RECORD_NAME         ? 1 + name_words(record_argument(head))
@@ -76,12 +77,16 @@ static inline bool record_is_event(enum record_type type)
 
 static inline bool record_is_torchs(enum record_type type)
 {
-    return type >= RECORD_TORCH_OPERATOR && type <= RECORD_TORCH_RANGE;
+    return (type >= RECORD_TORCH_OPERATOR && type <= RECORD_TORCH_RANGE) ||
+           type == RECORD_COLLECTION;
 }
 
-// What shows that a job without GPU work has not hung.
-static inline bool record_is_progress(enum record_type type)
+// What shows that a job without GPU work has not hung. One that has hung still collects garbage.
+static inline bool record_is_progress(uint64_t head)
 {
+    enum record_type type = record_type_of(head);
+    if (type == RECORD_TORCH_END)
+        return record_argument(head) != RECORD_COLLECTION;
     return (type >= RECORD_PUSH && type <= RECORD_MARK) || type == RECORD_OPERATOR ||
-           record_is_torchs(type) || type == RECORD_TORCH_END;
+           (type >= RECORD_TORCH_OPERATOR && type <= RECORD_TORCH_RANGE);
 }

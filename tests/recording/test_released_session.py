@@ -1,4 +1,4 @@
-"""A session that the first release left behind opens and packs as it did."""
+"""Sessions that earlier releases left behind open and pack as they did."""
 
 import json
 import os
@@ -9,11 +9,15 @@ from jobs import litter, ranges, traces
 from support import ROOT, info, stats, warpline
 
 
-@pytest.fixture
-def folder():
-    with tarfile.open(ROOT / "tests" / "data" / "session" / "version-1.tar.xz") as archive:
+def unpack(name):
+    with tarfile.open(ROOT / "tests" / "data" / "session" / f"{name}.tar.xz") as archive:
         archive.extractall(os.environ["WARPLINE_DIR"], filter="data")
     return os.path.join(os.environ["WARPLINE_DIR"], "left")
+
+
+@pytest.fixture
+def folder():
+    return unpack("version-1")
 
 
 def kernels(trace):
@@ -23,6 +27,20 @@ def kernels(trace):
 def test_it_is_a_trace(folder):
     assert kernels(folder) == {"gemm": 103, "relu": 20}
     assert ranges(folder) == {":first": 1, ":step": 1}
+
+
+def test_operators_modules_collections_and_samples_are_all_there():
+    unpack("version-1-pytorch")
+    warpline("recover", "left", "-o", "out")
+    assert ranges() == {
+        ":Sequential.forward": 3,
+        ":Linear.forward": 3,
+        "Python:garbage collection": 1,
+    }
+    assert "pause" in {row["Function"] for row in stats("out.wpl", "python_sample_sum")}
+    facts = info("out.wpl")
+    assert [process["rank"] for process in facts["processes"]] == [3]
+    assert facts["warnings"] == ["the CPU sampler had ended, so its last samples are missing"]
 
 
 def test_it_is_listed_and_recovered(folder):

@@ -11,8 +11,8 @@ from pathlib import Path
 
 import pytest
 from jobs import litter, profile, ranges
-from planted import REPLAY, SIM, findings, rows
-from support import ROOT, info, stats, wait_until, warpline
+from planted import DRIVER, REPLAY, SIM, findings, rows
+from support import ROOT, info, stats, table, wait_until, warpline
 
 MIB = 1 << 20
 NO_COUNTERS = "--container-metrics=false"  # A loaded machine would add events.
@@ -177,3 +177,63 @@ for _ in range(10000):
         "profile", "-o", "out", "--keep-last=1h", "--max-size=8M", sys.executable, "-c", script
     )
     assert ranges()[":new"] == 10000
+
+
+def test_collecting_garbage_is_no_progress():
+    Path("torch.py").write_text("")  # Enough to have collections recorded.
+    script = """
+import gc, glob, time, nvtx, torch
+with nvtx.annotate("step"):
+    pass
+deadline = time.monotonic() + 30
+while not glob.glob("out-snapshot1.wpl") and time.monotonic() < deadline:
+    gc.collect()
+    time.sleep(0.01)
+"""
+    flags = ["--pytorch", "--keep-last=200ms", "--snapshot-on=stall:500ms"]
+    warpline("profile", "-o", "out", *flags, sys.executable, "-Bc", script)
+    for trace in "out-snapshot1.wpl", "out.wpl":
+        assert ranges(trace).keys() == {":step", "Python:garbage collection"}
+
+
+def test_old_stacks_make_room_and_kept_events_keep_theirs(monkeypatch):
+    monkeypatch.setenv("DRIVER", str(DRIVER))
+    script = """
+import ctypes, os, random, time
+call = ctypes.CDLL(os.environ["DRIVER"]).cuLaunchKernel
+name = b"kernel"
+def launch(): call(name, 1, 1, 1, 1, 1, 1, 0, None, None, None); time.sleep(0.002)
+def a(n): return random.choice((a, b))(n - 1) if n else launch()
+def b(n): return random.choice((a, b))(n - 1) if n else launch()
+for _ in range(1500):  # Some 5 MB of stacks, of which no two are the same.
+    a(200)
+"""
+    flags = ["--python-backtrace=cuda", "--python-sampling=true", "--keep-last=200ms"]
+    warpline("profile", "-o", "out", *flags, "--max-size=4M", sys.executable, "-c", script)
+    assert (info("out.wpl")["dropped"], info("out.wpl")["warnings"]) == (0, [])
+    launches = [call for call in table("out.wpl", "cuda_call") if call["name"] == "cuLaunchKernel"]
+    assert {len(call["stack"]) for call in launches} == {203}
+    samples = table("out.wpl", "python_sample")
+    assert samples
+    assert all(sample.get("stack") for sample in samples)
+
+
+def test_ended_processes_leave_nothing_behind(spawn):
+    script = """
+import os, sys, nvtx
+for line in sys.stdin:
+    with nvtx.annotate("step"):
+        for _ in range(int(line)):
+            if not os.fork():
+                with nvtx.annotate("work"):
+                    pass
+                os._exit(0)
+            os.wait()
+    print(0, flush=True)
+"""
+    job = spawn("launch", "--keep-last=200ms", NO_COUNTERS, program=[sys.executable, "-c", script])
+    job.do("200")
+    wait_until(lambda: job.do("0") == 0 and session_bytes() < MIB / 2, "trimming")
+    job.do("1")
+    warpline("snapshot", "-o", "out")
+    assert ranges()[":work"] == 1

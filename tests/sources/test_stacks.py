@@ -170,3 +170,18 @@ def test_attach_ends_with_a_trace(start, ending):
     assert "computing" in {sample["stack"][0][0] for sample in table("out.wpl", "python_sample")}
     assert table("out.wpl", "cpu_sample")
     assert (job.poll() is None if ending == "interrupt" else job.wait() == 0) and not litter()
+
+
+def test_every_thread_is_shown_under_a_low_limit_on_open_files(start):
+    script = """
+import sys, threading
+done = threading.Event()
+for _ in range(100):
+    threading.Thread(target=done.wait, daemon=True).start()
+print(flush=True)
+sys.stdin.read()
+"""
+    job = start(sys.executable, "-c", script)
+    limited = ["sh", "-c", 'ulimit -n 32; exec "$@"', "sh", WARPLINE]
+    groups = json.loads(run(*limited, "stacks", "--json", "--pid", job.pid).stdout)["stacks"]
+    assert sum(len(group["threads"]) for group in groups) == 101

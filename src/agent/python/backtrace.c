@@ -65,6 +65,11 @@ INLINE uint64_t key_of(enum key_kind kind, uint64_t first, uint64_t second)
     return hash_word(hash_word(kind * 0x9e3779b97f4a7c15U, first), second);
 }
 
+INLINE uint64_t session_stack_epoch(void)
+{
+    return (uint64_t)atomic_load_explicit(&session->stack_epoch, memory_order_relaxed) << 32;
+}
+
 static size_t code_bit(const void *code)
 {
     return (uintptr_t)code * 0x9e3779b97f4a7c15U >> (64 - KNOWN_CODE_BITS);
@@ -129,7 +134,7 @@ static uint32_t note_frame(struct writer *writer, const char *function, const ch
                            uint32_t line)
 {
     uint64_t key = key_of(KEY_FRAME, hash_bytes(line, function, strlen(function)),
-                          hash_bytes(0, file, strlen(file)));
+                          hash_bytes(session_stack_epoch(), file, strlen(file)));
     uint32_t known = recall(key);
     uint32_t names[2] = {0};
     if (known || !writer_ready_for_two(writer, NOTES_GENERATION, function, file, names))
@@ -244,7 +249,7 @@ uint32_t python_backtrace(void)
     const char *frame = python ? interpreter_own_frame(python) : NULL;
     if (!frame)
         return 0;
-    uint64_t seen_epoch = atomic_load(&epoch);
+    uint64_t seen_epoch = atomic_load(&epoch) + session_stack_epoch();
     const struct python_layout *layout = &python->layout;
     uint64_t hash = python_has_frame_objects(layout) ? hash_frames(layout, frame, true)
                                                      : hash_frames(layout, frame, false);

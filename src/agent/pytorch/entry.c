@@ -2,8 +2,8 @@
 
 #include "agent/process.h"
 #include "agent/python/api.h"
-#include "agent/python/collections.h"
 #include "agent/pytorch/annotations.h"
+#include "agent/pytorch/collections.h"
 #include "agent/pytorch/compiled_kernels.h"
 #include "agent/pytorch/modules.h"
 #include "agent/pytorch/operators.h"

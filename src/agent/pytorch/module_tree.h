@@ -12,7 +12,7 @@ struct child_cursor {
 };
 
 // Both objects must last.
-void module_tree_init(const struct interpreter *python, const void *module_type);
+void module_tree_init(const struct interpreter *interpreter, const void *module_type);
 struct child_cursor module_children(void *module);
 bool module_next_child(struct child_cursor *cursor);
 // The outermost module that holds `module`, among the variables of this thread's Python frames and

@@ -190,6 +190,7 @@ static const struct flag attach_flags[] = {
     {.name = "python-sampling",
      .value = VALUE_BOOLEAN,
      .about = "Sample Python's stacks (default true)"},
+    FULL_COMMAND_FLAG,
     {.name = "python-sampling-frequency",
      .placeholder = "HERTZ",
      .about = "How often (default 100)"},

@@ -77,6 +77,7 @@ const struct flag job_flags[] = {
      .value = VALUE_BOOLEAN,
      .about = "Record CUDA though another tool has subscribed",
      .id = FLAG_WARPLINE_ONLY},
+    FULL_COMMAND_FLAG,
     {0},
 };
 

@@ -25,6 +25,11 @@ extern const struct flag other_nsys_flags[];
     {                                                                               \
         .name = "session-new", .placeholder = "NAME", .about = "Name a new session" \
     }
+#define FULL_COMMAND_FLAG                                                                       \
+    {                                                                                           \
+        .name = "full-command", .value = VALUE_BOOLEAN,                                         \
+        .about = "Keep command lines whole, with any secrets in them", .id = FLAG_WARPLINE_ONLY \
+    }
 #define KILL_FLAG                                                                              \
     {                                                                                          \
         .name = "kill", .placeholder = "SIGNAL",                                               \

@@ -45,7 +45,9 @@ struct error *settle_session(const struct volume *volume, struct session *sessio
     size_t given_size = strlen(given) + 1;
     CLEANUP(text_deinit) struct text command = {0};
     if (given_size < origin.length)
-        text_append_command(&command, (struct str){given + given_size, origin.length - given_size});
+        text_append_command(
+            &command, (struct str){given + given_size, origin.length - given_size},
+            (struct command_style){.shows_all = session->control->settings.keeps_full_command});
     snprintf(state->command, sizeof state->command, "%s", text_chars(&command));
     TRY(place_output(volume, session->listener, given, state->defaults.output));
     spare_own_volume(volume, session->listener, &state->defaults);

@@ -1,5 +1,5 @@
 // Reads the export's small tables: strings, processes, threads, devices, and facts about the run.
-#include "base/text.h"
+#include "base/command_line.h"
 #include "read/nsys/input.h"
 
 static struct error *intern_column(struct nsys_input *input, sqlite3_stmt *row, int column,
@@ -129,6 +129,10 @@ static struct error *take_origin(void *context, sqlite3_stmt *row)
     return NULL;
 }
 
+enum {
+    LONGEST_COMMAND = 4096
+};
+
 static struct error *take_setting(void *context, sqlite3_stmt *row)
 {
     struct nsys_input *input = context;
@@ -146,12 +150,20 @@ static struct error *take_setting(void *context, sqlite3_stmt *row)
         text_format(&text, "nsys %.*s", STR_ARGS(value));
         return trace_set_property(trace, "recorder", text_str(&text));
     }
-    if (!str_is(key, "PROCESS_0:COMMAND") && !str_starts_with(key, "PROCESS_0:ARGUMENT_"))
-        return NULL;
-    struct str so_far = trace_property(trace, "command");
-    text_format(&text, "%s%s%.*s", so_far.bytes, so_far.length ? " " : "", STR_ARGS(value));
-    // Each longer form stays in the trace's names, so a command of many words is kept short.
-    return text.length > 4096 ? NULL : trace_set_property(trace, "command", text_str(&text));
+    bool is_word = str_is(key, "PROCESS_0:COMMAND") || str_starts_with(key, "PROCESS_0:ARGUMENT_");
+    if (is_word && input->command.length + value.length < LONGEST_COMMAND) {
+        text_append(&input->command, value);
+        text_append_char(&input->command, '\0');
+    }
+    return NULL;
+}
+
+static struct error *describe_command(struct nsys_input *input)
+{
+    CLEANUP(text_deinit) struct text shown = {0};
+    text_append_command(&shown, text_str(&input->command), (struct command_style){0});
+    TRY(text_check(&shown));
+    return shown.length ? trace_set_property(input->trace, "command", text_str(&shown)) : NULL;
 }
 
 #define DEVICE_COLUMNS "id,name,uuid,totalMemory,smCount,computeMajor,computeMinor"
@@ -311,7 +323,7 @@ struct error *nsys_read_description(struct nsys_input *input)
             TRY(database_each_row(input->database, queries[i].table, queries[i].columns,
                                   queries[i].rest ? queries[i].rest : "", queries[i].handle,
                                   input));
-    return NULL;
+    return describe_command(input);
 }
 
 static struct error *take_capture(void *context, sqlite3_stmt *row)

@@ -108,6 +108,7 @@ static void input_deinit(struct nsys_input *input)
     map_deinit(&input->stack_by_id);
     key_set_deinit(&input->domains);
     free(input->domain_names.items);
+    text_deinit(&input->command);
     free(input->processes.items);
     map_deinit(&input->process_by_id);
     free(input->open_ranges.items);

@@ -25,6 +25,7 @@ struct nsys_input {
     struct map stack_by_id;
     struct key_set domains; // Each key is a process's id and a domain's.
     ARRAY(name_id) domain_names;
+    struct text command; // Words that each end in NUL.
 
     pthread_mutex_t lock;                 // For the rest, while events are read.
     ARRAY(struct nsys_process) processes; // In the order of the trace's.

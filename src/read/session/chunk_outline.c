@@ -50,7 +50,7 @@ struct chunk_outline outline_chunk(const struct session_folder *folder, struct c
     for (size_t at = 0; whole_record_words(words, at, count); at += record_words(words[at])) {
         int64_t ns = absolute_time(&words[at]);
         outline.last_ns = ns > outline.last_ns ? ns : outline.last_ns;
-        if (at >= header.carried_words && record_is_progress(record_type_of(words[at])))
+        if (at >= header.carried_words && record_is_progress(words[at]))
             outline.progress_ns = outline.last_ns;
         outline.events += at >= header.carried_words && record_is_event(record_type_of(words[at]));
     }

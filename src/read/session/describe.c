@@ -41,8 +41,12 @@ static struct error *add_process(struct reading *reading, const struct spooled_p
     TRY(describe_versions(trace, page));
     if (map_find(&reading->process_by_token, spooled->token))
         return NULL;
+    const struct control_file *file = reading->folder->file;
     CLEANUP(text_deinit) struct text command = {0};
-    text_append_command(&command, (struct str){page->command, page->command_length});
+    text_append_command(
+        &command, (struct str){page->command, page->command_length},
+        (struct command_style){.shows_all = file->control.settings.keeps_full_command,
+                               .vouched = str_from(file->state.command)});
     TRY(text_check(&command));
     struct process process = {.pid = page->pid,
                               .parent_pid = page->parent_pid,

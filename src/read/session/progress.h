@@ -1,6 +1,6 @@
 // When a job last made progress: when its last GPU work ended or, if no GPU has worked, when it
-// last began or ended a range or an operator. OS calls and samples are no progress, since a job
-// that hangs goes on polling and being sampled.
+// last began or ended a range or an operator. OS calls, samples and garbage collections are no
+// progress, since a job that hangs goes on with those.
 #pragma once
 #include "read/session/folder.h"
 

@@ -116,6 +116,8 @@ static struct error *begin(struct stream *stream, const struct record *record, e
         beginning.domain = name_of(stream, beginning.nvtx.domain);
         key = nesting_key(NESTS_IN_DOMAIN, beginning.domain);
     }
+    if (record->type == RECORD_COLLECTION)
+        TRY(names_intern(stream->reading->trace->names, STR("Python"), &beginning.domain));
     if (kind == EVENT_OPERATOR) {
         beginning.is_repeat = !record->argument;
         beginning.details.is_backward =
@@ -241,6 +243,7 @@ static struct error *take_record(struct stream *stream, const struct record *rec
     case RECORD_RICH_PUSH:
     case RECORD_TORCH_MODULE:
     case RECORD_TORCH_RANGE:
+    case RECORD_COLLECTION:
         return begin(stream, record, EVENT_NVTX_PUSHPOP);
     case RECORD_OPERATOR:
     case RECORD_TORCH_OPERATOR:

@@ -35,10 +35,25 @@ static int64_t last_sample_ns;
 static int newest_pid_file;
 static uint64_t newest_pid;
 static uint32_t answered_requests;
-// Notes serve every capture, so these last.
+// Notes serve every capture, so these last until the stack epoch changes.
 static struct spool_writer notes;
 static struct map frame_ids;
 static struct map stack_ids;
+static uint32_t stack_epoch;
+
+static void forget_stale_stacks(const struct sampler_host *host)
+{
+    uint32_t epoch = atomic_load(&host->control->stack_epoch);
+    if (epoch == stack_epoch && !notes.has_dropped)
+        return;
+    stack_epoch = epoch;
+    notes.has_dropped = false;
+    map_deinit(&frame_ids);
+    map_deinit(&stack_ids);
+    for (size_t i = 0; i < targets.count; i++)
+        for (size_t j = 0; j < targets.items[i].python.threads.count; j++)
+            targets.items[i].python.threads.items[j].tag = 0;
+}
 
 static uint32_t new_id(const struct sampler_host *host)
 {
@@ -174,6 +189,7 @@ static void list_targets(const struct sampler_host *host)
 
 static void sample_targets(const struct sampler_host *host, int64_t wall_ns, bool tries_all)
 {
+    forget_stale_stacks(host);
     for (struct target *target = targets.items; target < targets.items + targets.count; target++) {
         if (!target->python.memory.pid && (tries_all || deadline_passed(target->next_attempt)))
             attempt(host, target);

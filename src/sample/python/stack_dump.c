@@ -62,6 +62,7 @@ struct error *stack_dump_add(struct stack_dump *dump, int pid, bool is_named,
     for (int attempt = 0; !process->failure && attempt < ATTEMPTS; attempt++)
         if (!python_process_read(&process->python) || !has_torn_thread(&process->python))
             break;
+    memory_close(&process->python.memory); // A job may have more processes than we may open files.
     return NULL;
 }
 

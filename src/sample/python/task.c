@@ -6,6 +6,7 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -16,12 +17,36 @@ static int open_file(const struct task *task, const char *name)
     return open(path, O_RDONLY | O_CLOEXEC);
 }
 
+// Reading an open file again is quicker, but half of the descriptors are left for other uses.
+static bool may_keep(int descriptor)
+{
+    static rlim_t most;
+    struct rlimit files;
+    if (!most && getrlimit(RLIMIT_NOFILE, &files) == 0)
+        most = files.rlim_cur / 2;
+    return descriptor > 0 && (rlim_t)descriptor < most;
+}
+
+static size_t read_file(const struct task *task, const char *name, int *kept, char *text,
+                        size_t size)
+{
+    int file = *kept ? *kept : open_file(task, name);
+    size_t length = read_again(file, text, size);
+    if (*kept || may_keep(file))
+        *kept = file;
+    else if (file >= 0)
+        close(file);
+    return length;
+}
+
 bool task_open(struct task *task, int pid, int id)
 {
     *task = (struct task){.pid = pid, .id = id};
-    task->status_file = open_file(task, "stat");
-    task->schedule_file = task->status_file > 0 ? open_file(task, "schedstat") : 0;
-    return task->status_file > 0;
+    char first[2];
+    if (read_file(task, "stat", &task->status_file, first, sizeof first))
+        return true;
+    task_close(task);
+    return false;
 }
 
 void task_close(struct task *task)
@@ -41,7 +66,7 @@ bool task_has_run(struct task *task)
         return true;
     }
     char text[96];
-    size_t length = read_again(task->schedule_file, text, sizeof text);
+    size_t length = read_file(task, "schedstat", &task->schedule_file, text, sizeof text);
     uint64_t before = task->schedule_hash;
     task->schedule_hash = str_hash((struct str){text, length});
     return task->schedule_hash != before || !length || text[0] == '0';
@@ -50,7 +75,7 @@ bool task_has_run(struct task *task)
 bool task_read_state(struct task *task)
 {
     char text[64];
-    read_again(task->status_file, text, sizeof text);
+    read_file(task, "stat", &task->status_file, text, sizeof text);
     const char *open = strchr(text, '(');
     const char *close = strrchr(text, ')');
     if (!open || !close || strlen(close) < strlen(") S"))

@@ -4,8 +4,8 @@
 
 struct task {
     int pid;
-    int id; // In this process's PID namespace.
-    int schedule_file;
+    int id;            // In this process's PID namespace.
+    int schedule_file; // Each is 0 unless it is kept open.
     int status_file;
     uint64_t schedule_hash;
     char name[16];

@@ -34,6 +34,7 @@ static struct error *enlist(const struct session_request *request, struct sessio
     CLEANUP(text_deinit) struct text words = {0};
     read_proc_file(pid, "cmdline", &words);
     struct job_entry *entry;
+    TRY(request_apply_settings(request, session));
     TRY(enlist_entry(session, text_str(&words), &entry));
     state->supervisor = identity_of(getpid());
     session_attend(session);

@@ -135,7 +135,9 @@ struct error *enlist_entry(struct session *session, struct str command_words,
         return error_new("session %s has ended", session->name);
     if (!state->first_pid) {
         CLEANUP(text_deinit) struct text command = {0};
-        text_append_command(&command, command_words);
+        text_append_command(
+            &command, command_words,
+            (struct command_style){.shows_all = session->control->settings.keeps_full_command});
         snprintf(state->command, sizeof state->command, "%s", text_chars(&command));
     }
     for (*entry = state->jobs; *entry < state->jobs + SESSION_JOB_COUNT; ++*entry)

@@ -7,7 +7,7 @@
 MUST_CHECK struct error *enlist_environment(struct session *session, struct job *job);
 
 // These two need the session's lock.
-// Notes the command line, and finds room for one more job.
+// Notes the command line, as the session's settings ask, and finds room for one more job.
 MUST_CHECK struct error *enlist_entry(struct session *session, struct str command_words,
                                       struct job_entry **entry);
 void enlist_process(struct session *session, struct job_entry *entry, int pid);

@@ -12,8 +12,8 @@ struct error *join_session(const struct session_request *request, struct session
     if (session->state->nsys.is_in_use)
         return error_new("session %s drives nsys, so its jobs need --engine nsys", session->name);
     request_warn_of_ignored(request);
-    TRY(enlist_entry(session, command_words, entry));
     TRY(request_apply_settings(request, session));
+    TRY(enlist_entry(session, command_words, entry));
     TRY(request->edit_plan(request, &session->state->defaults));
     start_samplers(session);
     return enlist_environment(session, job);

@@ -30,8 +30,8 @@ static struct error *begin(struct attempt *attempt)
     CLEANUP(text_deinit) struct text command = {0};
     join_words(attempt->job->words, &command);
     struct job_entry *entry;
-    TRY(enlist_entry(session, text_str(&command), &entry));
     TRY(request_apply_settings(request, session));
+    TRY(enlist_entry(session, text_str(&command), &entry));
     TRY(request->edit_plan(request, &state->defaults));
     if (attempt->is_profile)
         TRY(plan_default_output(&state->defaults, NULL));

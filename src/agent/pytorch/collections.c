@@ -1,13 +1,11 @@
-#include "agent/python/collections.h"
+#include "agent/pytorch/collections.h"
 
-#include "agent/nvtx/ranges.h"
-#include "agent/nvtx/text.h"
 #include "agent/python/api.h"
+#include "agent/pytorch/events.h"
 #include "agent/session.h"
 
 #include <string.h>
 
-static nvtx_handle domain;
 static _Thread_local uint32_t open_generation;
 
 // Its first argument is "start" or "stop".
@@ -19,13 +17,12 @@ static void *on_collection(void *self, void *const *arguments, size_t count, voi
     if (!phase)
         return NULL;
     bool starts = strcmp(phase, "start") == 0;
-    if (is_recording(generation) && starts) {
-        domain = domain ? domain : nvtx_register("Python");
-        record_labelled(generation, RECORD_RICH_PUSH,
-                        &(struct label){.text = "garbage collection", .domain = domain});
-    } else if (is_recording(generation) && generation == open_generation) {
-        record_pop(generation, domain);
-    }
+    if (is_recording(generation) && starts)
+        record_torch_begin(generation, &(struct torch_event){.type = RECORD_COLLECTION,
+                                                             .name = "garbage collection",
+                                                             .sequence = -1});
+    else if (is_recording(generation) && generation == open_generation)
+        record_torch_end(generation, RECORD_COLLECTION);
     open_generation = starts ? generation : 0;
     return py.build("");
 }
