@@ -1,6 +1,7 @@
 #include "base/program.h"
 
 #include "base/file.h"
+#include "base/spawn.h"
 
 #include <ctype.h>
 #include <errno.h>
@@ -12,9 +13,6 @@
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
-#ifdef __linux__
-#include <sys/prctl.h>
-#endif
 
 enum {
     OUTPUT_KEPT = 1 << 20
@@ -73,57 +71,17 @@ static void read_ending(int descriptor, struct text *out)
     }
 }
 
-// Returns only on failure, with errno set.
-static void become_program(const char *const *words, int output, int errors)
-{
-    setpgid(0, 0);
-#ifdef __linux__
-    prctl(PR_SET_PDEATHSIG, SIGTERM); // Ctrl-C no longer reaches it, in its own group.
-#endif
-    sigset_t none;
-    sigemptyset(&none);
-    sigprocmask(SIG_SETMASK, &none, NULL);
-    // The copies keep one dup2() from closing another's source, where the caller lacks a stream.
-    int streams[] = {open("/dev/null", O_RDONLY | O_CLOEXEC), output, errors};
-    for (int i = 0; i <= STDERR_FILENO; i++)
-        streams[i] = fcntl(streams[i], F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
-    for (int i = 0; i <= STDERR_FILENO; i++)
-        dup2(streams[i], i);
-    execv(words[0], (char *const *)words);
-}
-
-// Returns as waitpid() does: 0 if the child still runs at the deadline.
-static pid_t wait_until(pid_t child, struct deadline deadline, int *status)
-{
-    for (int64_t pause = 100 * MICROSECONDS;; pause += pause < 10 * MILLISECONDS ? pause / 4 : 0) {
-        pid_t ended = waitpid(child, status, WNOHANG);
-        if (ended != 0 || deadline_passed(deadline))
-            return ended;
-        struct timespec span = timespec_from_ns(pause);
-        nanosleep(&span, NULL);
-    }
-}
-
-void child_kill(int child)
-{
-    int status;
-    // It may have died and been reaped, and its id be another's.
-    if (waitpid(child, &status, WNOHANG) == 0 && kill(child, SIGKILL) == 0)
-        wait_until(child, deadline_after(SECONDS), &status);
-}
-
 static struct error *supervise(pid_t child, struct deadline deadline, struct program_result *result)
 {
     int status = 0;
-    setpgid(child, child);
-    pid_t ended = wait_until(child, deadline, &status);
+    pid_t ended = child_wait(child, deadline, &status);
     if (ended < 0)
         return error_system(errno, "cannot wait for it");
     result->timed_out = ended == 0;
     if (result->timed_out) {
         kill(-child, SIGKILL);
         // A process stuck in a driver outlives even SIGKILL.
-        wait_until(child, deadline_after(SECONDS), &status);
+        child_wait(child, deadline_after(SECONDS), &status);
     }
     result->status = result->timed_out     ? 128 + SIGKILL
                      : WIFSIGNALED(status) ? 128 + WTERMSIG(status)
@@ -136,23 +94,15 @@ struct error *program_run(const char *const *words, struct deadline deadline,
 {
     CLEANUP(close_descriptor) int output = open_nameless_file();
     CLEANUP(close_descriptor) int errors = open_nameless_file();
-    volatile int *exec_failure =
-        mmap(NULL, sizeof(int), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-    if (exec_failure == MAP_FAILED)
-        return &error_no_memory;
-    pid_t child = output < 0 || errors < 0 ? -1 : fork();
-    if (child == 0) {
-        become_program(words, output, errors);
-        *exec_failure = errno;
-        _exit(127);
-    }
-    int code = child < 0 ? errno : 0;
-    struct error *err = child < 0 ? NULL : supervise(child, deadline, result);
-    code = code ? code : *exec_failure;
-    munmap((void *)exec_failure, sizeof(int));
-    TRY(error_wrap(err, "%s", words[0]));
-    if (code)
-        return error_system(code, "cannot run %s", words[0]);
+    if (output < 0 || errors < 0)
+        return error_system(errno, "cannot run %s", words[0]);
+    int child;
+    TRY(spawn_program(&(struct spawn){.words = words,
+                                      .streams = (const int[]){NULL_STREAM, output, errors},
+                                      .group = IN_OWN_GROUP,
+                                      .orphan_signal = SIGTERM}, // Ctrl-C no longer reaches it.
+                      &child));
+    TRY(error_wrap(supervise(child, deadline, result), "%s", words[0]));
     read_ending(output, &result->output);
     read_ending(errors, &result->errors);
     TRY(text_check(&result->output));

@@ -23,6 +23,3 @@ MUST_CHECK struct error *program_run(const char *const *words, struct deadline d
 // The last line that the program printed, from its errors if it has any: the likeliest cause.
 struct str program_last_words(const struct program_result *result);
 void program_result_deinit(struct program_result *result);
-
-// Kills a child process and reaps it, waiting a second at most.
-void child_kill(int child);

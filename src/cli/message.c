@@ -5,19 +5,20 @@
 
 #include <fcntl.h>
 #include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
-static const char *only_log;
+struct message_state message_state;
 
 void say_only_to(const char *path)
 {
-    only_log = path;
+    snprintf(message_state.only_log, sizeof message_state.only_log, "%s", path ? path : "");
 }
 
 static void copy_to_log(struct str line)
 {
-    const char *log = only_log ? only_log : getenv("WARPLINE_LOG");
+    const char *log = message_state.only_log[0] ? message_state.only_log : getenv("WARPLINE_LOG");
     if (!log || !*log || strcmp(log, "stderr") == 0)
         return;
     CLEANUP(close_descriptor)
@@ -43,7 +44,7 @@ void say(const char *format, ...)
     struct str whole =
         raw.failed || line.failed ? STR("warpline: out of memory\n") : text_str(&line);
     // One write, so that the line is not torn by the job's own output.
-    if (!only_log)
+    if (!message_state.only_log[0])
         error_destroy(write_all(STDERR_FILENO, whole.bytes, whole.length));
     copy_to_log(whole);
 }
@@ -58,13 +59,10 @@ int say_error(struct error *err)
     return status;
 }
 
-static uint64_t said[64]; // Hashes.
-static size_t said_count;
-
 static bool was_said(const char *text)
 {
-    for (size_t i = 0; i < COUNT_OF(said); i++)
-        if (said[i] == str_hash(str_from(text)))
+    for (size_t i = 0; i < COUNT_OF(message_state.said); i++)
+        if (message_state.said[i] == str_hash(str_from(text)))
             return true;
     return false;
 }
@@ -73,7 +71,8 @@ void say_once(const char *text)
 {
     if (was_said(text))
         return;
-    said[said_count++ % COUNT_OF(said)] = str_hash(str_from(text));
+    message_state.said[message_state.said_count++ % COUNT_OF(message_state.said)] =
+        str_hash(str_from(text));
     say("%s", text);
 }
 

@@ -4,12 +4,21 @@
 #include "base/error.h"
 #include "trace/trace.h"
 
+#include <limits.h>
+
 enum {
     EXIT_USAGE = 2
 };
 
+// It is in the open so that a worker can be given a copy.
+extern struct message_state {
+    char only_log[PATH_MAX];
+    uint64_t said[64]; // Hashes.
+    size_t said_count;
+} message_state;
+
 PRINTF_LIKE(1) void say(const char *format, ...);
-// Sends messages to this file alone, or with NULL, as usual again. `path` is borrowed.
+// Sends messages to this file alone, or with NULL, as usual again.
 void say_only_to(const char *path);
 // Prints and destroys `err`, and returns the exit status that it calls for. NULL gives 0.
 int say_error(struct error *err);

@@ -1,7 +1,9 @@
 #include "remote/run.h"
 
+#include "base/arena.h"
 #include "base/file.h"
 #include "base/folder.h"
+#include "base/spawn.h"
 #include "remote/link.h"
 
 #include <dirent.h>
@@ -77,28 +79,28 @@ static void read_number(const struct run *run, const char *name, int64_t *number
         *number = found;
 }
 
-static _Noreturn void become_command(const struct run *run, const char *program, struct str words)
+static struct error *spawn_command(const struct run *run, const char *program, struct str words,
+                                   int *pid)
 {
-    setpgid(0, 0);
-    signal(SIGPIPE, SIG_DFL);
-    signal(SIGHUP, SIG_DFL);
-    ARRAY(char *) list = {0};
-    error_destroy(ARRAY_PUSH(&list, "warpline"));
+    CLEANUP(free_pointer) ARRAY(const char *) list = {0};
+    CLEANUP(arena_deinit) struct arena arena = {0};
+    TRY(ARRAY_PUSH(&list, "warpline"));
     int base_length = (int)(strrchr(run->path.bytes, '/') - run->path.bytes);
     for (struct str word; str_next_item(&words, '\0', &word);) {
-        struct text full = {0};
+        CLEANUP(text_deinit) struct text full = {0};
         bool is_output = strcmp(list.items[list.count - 1], "--output") == 0 ||
                          strcmp(list.items[list.count - 1], "--bundle") == 0;
         if (is_output && str_starts_with(word, RUN_FOLDER_MARK))
             text_format(&full, "%s/outputs/%s", run->path.bytes, word.bytes + 1);
         else if (is_output && str_starts_with(word, LASTING_FOLDER_MARK))
             text_format(&full, "%.*s/outputs/%s", base_length, run->path.bytes, word.bytes + 1);
-        error_destroy(ARRAY_PUSH(&list, full.length ? full.bytes : (char *)word.bytes));
+        TRY(text_check(&full));
+        const char *given = full.length ? arena_copy(&arena, text_str(&full)) : word.bytes;
+        TRY(given ? ARRAY_PUSH(&list, given) : &error_no_memory);
     }
-    error_destroy(ARRAY_PUSH(&list, NULL));
-    execv(program, list.items);
-    perror(program);
-    _exit(127);
+    TRY(ARRAY_PUSH(&list, NULL));
+    return spawn_program(
+        &(struct spawn){.file = program, .words = list.items, .group = IN_OWN_GROUP}, pid);
 }
 
 // It holds a lock on the folder until the status is written, and `begun` until the pid is.
@@ -111,10 +113,11 @@ static _Noreturn void watch_command(const struct run *run, const char *program, 
     int lock = openat(run->folder, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     flock(lock, LOCK_EX);
     int status_file = create(run, "status");
-    int pid = fork();
-    if (pid == 0)
-        become_command(run, program, words);
-    setpgid(pid, pid);
+    int pid = 0;
+    struct error *err = spawn_command(run, program, words, &pid);
+    if (err)
+        dprintf(STDERR_FILENO, "warpline: %s\n", err->message);
+    error_destroy(err);
     error_destroy(write_all(create(run, "pid"), &(int64_t){pid}, sizeof(int64_t)));
     error_destroy(write_all(begun, "", 1));
     for (int descriptor = 0; descriptor < 256; descriptor++)

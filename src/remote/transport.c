@@ -3,6 +3,7 @@
 #include "base/arena.h"
 #include "base/file.h"
 #include "base/program.h"
+#include "base/spawn.h"
 #include "remote/link.h"
 
 #include <errno.h>
@@ -136,19 +137,20 @@ static struct error *add_ssh_words(const struct target *target, word_list *words
 
 // Ctrl-C and SIGTERM are meant for the far side's job. ssh keeps the terminal, for its prompts, and
 // goes on ignoring them. kubectl and srun would catch them, so they leave the process group.
-static _Noreturn void become_transport(const struct target *target, const word_list *words,
-                                       int pipes[3][2])
+static struct error *spawn_transport(const struct target *target, const word_list *words,
+                                     int pipes[3][2], int *pid)
 {
-    const int spared[] = {SIGINT, SIGQUIT, SIGTERM, SIGHUP};
-    for (size_t i = 0; i < COUNT_OF(spared); i++)
-        signal(spared[i], uses_ssh(target) ? SIG_IGN : SIG_DFL);
-    if (!uses_ssh(target))
-        setsid();
-    for (int descriptor = 0; descriptor < 3; descriptor++)
-        dup2(pipes[descriptor][descriptor != STDIN_FILENO], descriptor);
-    execvp(words->items[0], (char **)words->items);
-    dprintf(STDERR_FILENO, "cannot run %s: %s\n", words->items[0], strerror(errno));
-    _exit(127);
+    const int numbers[] = {SIGINT, SIGQUIT, SIGTERM, SIGHUP};
+    sigset_t spared;
+    sigemptyset(&spared);
+    for (size_t i = 0; i < COUNT_OF(numbers); i++)
+        sigaddset(&spared, numbers[i]);
+    return spawn_program(
+        &(struct spawn){.words = words->items,
+                        .streams = (const int[]){pipes[0][0], pipes[1][1], pipes[2][1]},
+                        .group = uses_ssh(target) ? IN_CALLERS_GROUP : IN_OWN_SESSION,
+                        .ignored = uses_ssh(target) ? &spared : NULL},
+        pid);
 }
 
 struct error *transport_open(struct transport *transport, const struct target *target,
@@ -163,17 +165,16 @@ struct error *transport_open(struct transport *transport, const struct target *t
         TRY(ARRAY_PUSH(&words, *far_words));
     TRY(ARRAY_PUSH(&words, NULL));
     int pipes[3][2] = {{-1, -1}, {-1, -1}, {-1, -1}};
-    int pid = make_pipe(pipes[0]) && make_pipe(pipes[1]) && make_pipe(pipes[2]) ? fork() : -1;
-    if (pid == 0)
-        become_transport(target, &words, pipes);
-    int code = errno;
+    int pid = 0;
+    struct error *err = make_pipe(pipes[0]) && make_pipe(pipes[1]) && make_pipe(pipes[2])
+                            ? spawn_transport(target, &words, pipes, &pid)
+                            : error_system(errno, "cannot run %s", words.items[0]);
     for (int i = 0; i < 3; i++) {
         close_descriptor(&pipes[i][i != STDIN_FILENO]);
-        if (pid < 0)
+        if (err)
             close_descriptor(&pipes[i][i == STDIN_FILENO]);
     }
-    if (pid < 0)
-        return error_system(code, "cannot run %s", words.items[0]);
+    TRY(err);
     *transport = (struct transport){
         .pid = pid, .input = pipes[0][1], .output = pipes[1][0], .errors = pipes[2][0]};
     transport->is_srun = target_is_slurm(target);

@@ -7,6 +7,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <stdio.h>
 #include <sys/stat.h>
 
@@ -93,7 +94,7 @@ static int create(const struct session *session, struct file_name name)
     return openat(session->folder, name.text, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
 }
 
-struct error *pack_early(struct session *session, uint32_t generation)
+static struct error *pack_early(struct session *session, uint32_t generation)
 {
     CLEANUP(close_descriptor) int handover_file = create(session, name_of(generation, "lock"));
     CLEANUP(close_descriptor) int output = create(session, name_of(generation, "wpl"));
@@ -108,6 +109,32 @@ struct error *pack_early(struct session *session, uint32_t generation)
         unlinkat(session->folder, name_of(generation, "lock").text, 0);
     }
     return err;
+}
+
+struct early_request {
+    char session[PATH_MAX];
+    uint32_t generation;
+};
+
+static struct error *pack_in_worker(void *data, const struct session_listener *listener)
+{
+    (void)listener;
+    const struct early_request *request = data;
+    CLEANUP(session_close) struct session session = {0};
+    TRY(session_open(&session, request->session));
+    return pack_early(&session, request->generation);
+}
+
+const struct worker_task early_pack_task = {.name = "pack-early",
+                                            .data_size = sizeof(struct early_request),
+                                            .run = pack_in_worker,
+                                            .takes_small_share = true};
+
+struct error *start_early_pack(const struct session *session, uint32_t generation, int *child)
+{
+    struct early_request request = {.generation = generation};
+    snprintf(request.session, sizeof request.session, "%s", session->path.bytes);
+    return worker_start(&early_pack_task, &request, session->listener, child);
 }
 
 bool take_early_pack(struct session *session, uint32_t generation, struct output_file *file,

@@ -2,7 +2,6 @@
 
 #include "base/deadline.h"
 #include "base/file.h"
-#include "base/isolate.h"
 #include "base/output_file.h"
 #include "read/read.h"
 #include "read/session/captures.h"
@@ -15,6 +14,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <stdio.h>
 #include <sys/stat.h>
 
@@ -130,9 +130,8 @@ static size_t memory_for_names(unsigned attempt)
     return (allowance - for_the_rest) >> 2 * attempt;
 }
 
-static struct error *pack_in_child(void *context, void *is_incomplete)
+static struct error *write_and_describe(const struct packing *packing, bool *is_incomplete)
 {
-    const struct packing *packing = context;
     struct session *session = packing->session;
     uint32_t generation = packing->generation;
     CLEANUP(session_folder_close) struct session_folder folder = {0};
@@ -156,31 +155,80 @@ static struct error *pack_in_child(void *context, void *is_incomplete)
     session->state->output_unclaimed = !packing->is_on;
     if (!packing->is_on)
         retire(session, generation, tally);
-    *(bool *)is_incomplete = session->listener->describe(session->state->last_output, &trace);
+    *is_incomplete = session->listener->describe(session->state->last_output, &trace);
     return NULL;
 }
 
-static struct error *run_telling(struct session *session, struct error *(*run)(void *, void *),
-                                 void *context)
+// A `struct packing` as it travels to a worker.
+struct packing_request {
+    char session[PATH_MAX];
+    uint32_t session_id;
+    struct capture_plan plan;
+    uint32_t generation;
+    bool is_on;
+    unsigned attempt;
+    bool is_incomplete; // The answer.
+};
+
+static struct error *pack_in_worker(void *data, const struct session_listener *listener)
 {
-    bool is_incomplete = false;
-    struct isolated_work work = {.run = run,
-                                 .context = context,
-                                 .result = &is_incomplete,
-                                 .result_size = sizeof is_incomplete};
-    TRY(run_isolated(&work));
-    if (is_incomplete)
+    struct packing_request *request = data;
+    CLEANUP(session_close) struct session session = {0};
+    TRY(session_open(&session, request->session));
+    if (session.state->id != request->session_id)
+        return error_new("another session has taken the place of %s", request->session);
+    session.listener = listener;
+    struct packing packing = {.session = &session,
+                              .plan = &request->plan,
+                              .generation = request->generation,
+                              .is_on = request->is_on,
+                              .attempt = request->attempt};
+    return write_and_describe(&packing, &request->is_incomplete);
+}
+
+const struct worker_task pack_task = {
+    .name = "pack", .data_size = sizeof(struct packing_request), .run = pack_in_worker};
+
+static struct error *pack_through_worker(const struct packing *packing)
+{
+    const struct session *session = packing->session;
+    struct packing_request request = {.session_id = session->state->id,
+                                      .plan = *packing->plan,
+                                      .generation = packing->generation,
+                                      .is_on = packing->is_on,
+                                      .attempt = packing->attempt};
+    snprintf(request.session, sizeof request.session, "%s", session->path.bytes);
+    TRY(worker_run(&pack_task, &request, session->folder, session->listener));
+    if (request.is_incomplete)
         session->listener->note_incomplete();
     return NULL;
 }
 
-static struct error *describe_in_child(void *context, void *is_incomplete)
+struct describing_request {
+    char path[SESSION_PATH_SIZE];
+    bool is_incomplete; // The answer.
+};
+
+static struct error *describe_in_worker(void *data, const struct session_listener *listener)
 {
-    const struct session *session = context;
+    struct describing_request *request = data;
     CLEANUP(trace_deinit) struct trace trace = {0};
     TRY(trace_init(&trace, &(struct selection){0}));
-    TRY(read_trace(session->state->last_output, &trace));
-    *(bool *)is_incomplete = session->listener->describe(session->state->last_output, &trace);
+    TRY(read_trace(request->path, &trace));
+    request->is_incomplete = listener->describe(request->path, &trace);
+    return NULL;
+}
+
+const struct worker_task describe_task = {
+    .name = "describe", .data_size = sizeof(struct describing_request), .run = describe_in_worker};
+
+static struct error *describe_last_output(const struct session *session)
+{
+    struct describing_request request = {0};
+    memcpy(request.path, session->state->last_output, sizeof request.path - 1);
+    TRY(worker_run(&describe_task, &request, -1, session->listener));
+    if (request.is_incomplete)
+        session->listener->note_incomplete();
     return NULL;
 }
 
@@ -196,15 +244,15 @@ static struct error *commit_early_pack(const struct packing *packing, struct out
     TRY(commit_output(session, choice, packing->plan->overwrite, file));
     session->state->output_unclaimed = true;
     retire(session, packing->generation, reported);
-    session_report(session, run_telling(session, describe_in_child, session));
+    session_report(session, describe_last_output(session));
     return NULL;
 }
 
 static struct error *pack_within_memory(struct packing packing)
 {
     for (;; packing.attempt++) {
-        struct error *err = run_telling(packing.session, pack_in_child, &packing);
-        if (!error_is(err, ERROR_NO_MEMORY) || !isolate_has_memory_source() ||
+        struct error *err = pack_through_worker(&packing);
+        if (!error_is(err, ERROR_NO_MEMORY) || !workers_pool() ||
             packing.attempt + 1 == MEMORY_ATTEMPTS)
             return err;
         error_destroy(err);
@@ -293,7 +341,7 @@ struct error *pack_finished_captures(struct session *session)
 struct error *claim_last_output(struct session *session)
 {
     session->state->output_unclaimed = false;
-    TRY(run_telling(session, describe_in_child, session));
+    TRY(describe_last_output(session));
     struct capture_plan plan = {.wants_stats = session->state->plan.wants_stats};
     return queue_finished_trace(session, &plan, session->state->last_output, false);
 }

@@ -1,7 +1,10 @@
-// Turning a session's finished captures into .wpl files. A child process does the work, so that no
+// Turning a session's finished captures into .wpl files. A worker does the work, so that no
 // limit that it meets ends the caller. All of these need the session's lock.
 #pragma once
-#include "session/session.h"
+#include "session/worker.h"
+
+extern const struct worker_task pack_task;
+extern const struct worker_task describe_task;
 
 // Packs each capture that is over, where the plan says, and frees its room. After a failure the
 // capture is still in the session.

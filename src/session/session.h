@@ -25,10 +25,13 @@ struct session_listener {
     void (*say_problem)(const char *text); // Unless it has been said. May be NULL.
     void (*note_incomplete)(void);         // Something that was asked for is not recorded.
     // Says where a trace is and what it lacks, and returns whether it lacks anything. `trace` has
-    // counts and warnings, and no events. It is called in the child process that packs.
+    // counts and warnings, and no events. It is called in the worker that packs.
     bool (*describe)(const char *path, const struct trace *trace);
     // Called once the session's lock is free again, since exports take long.
     void (*deliver)(const struct finished_trace *trace);
+    // What these functions remember, which a worker gets a copy of. It holds no pointers.
+    void *state;
+    size_t state_size;
 };
 
 struct session {

@@ -91,7 +91,7 @@ def test_a_renamed_child_is_traced_to_the_templated_name_even_after_sigkill(star
     assert [(r["Range"], r["Instances"]) for r in stats(trace, "nvtx_pushpop_sum")] == [
         (":step", 5)
     ]
-    assert info(trace)["command"].endswith("-m vllm.serve --api-key '***'")
+    assert info(trace)["command"].endswith("-m vllm.serve --api-key ***")
     log = (pod.volume("data") / "inject.log").read_text()
     assert re.search(r"matched app/\d+ \(VLLM::Worker_TP\): .* fits its ancestor 1 ", log)
     assert "hush" not in pod.delete()

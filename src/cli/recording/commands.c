@@ -225,6 +225,7 @@ const struct command *const recording_commands[] = {
 #ifndef WARPLINE_NO_RECORDING
     &shim_command,
     &trampoline_command,
+    &work_command,
 #endif
     NULL,
 };

@@ -1,6 +1,5 @@
 #include "cli/recording/outcome.h"
 
-#include "base/isolate.h"
 #include "cli/message.h"
 #include "cli/reading/after_recording.h"
 #include "kube/pod/volume.h"
@@ -38,18 +37,21 @@ static bool describe(const char *path, const struct trace *trace)
     return trace->warnings.count || trace_dropped(trace);
 }
 
-struct export
-{
-    const struct finished_trace *trace;
+struct export_request {
+    char path[SESSION_PATH_SIZE];
     char type[sizeof((struct finished_trace *)0)->exports];
+    bool overwrite;
 };
 
-static struct error *export_in_child(void *context, void *result)
+static struct error *export_in_worker(void *data, const struct session_listener *listener)
 {
-    (void)result;
-    const struct export *export = context;
-    return export_beside(export->trace->path, export->type, export->trace->overwrite);
+    (void)listener;
+    const struct export_request *request = data;
+    return export_beside(request->path, request->type, request->overwrite);
 }
+
+const struct worker_task export_task = {
+    .name = "export", .data_size = sizeof(struct export_request), .run = export_in_worker};
 
 static void deliver(const struct finished_trace *trace)
 {
@@ -58,10 +60,10 @@ static void deliver(const struct finished_trace *trace)
     for (struct str type; str_next_item(&types, ',', &type);) {
         if (str_is(type, present_type))
             continue;
-        struct export export = {.trace = trace};
+        struct export_request export = {.overwrite = trace->overwrite};
+        snprintf(export.path, sizeof export.path, "%s", trace->path);
         snprintf(export.type, sizeof export.type, "%.*s", STR_ARGS(type));
-        struct error *err =
-            run_isolated(&(struct isolated_work){.run = export_in_child, .context = &export});
+        struct error *err = worker_run(&export_task, &export, -1, &telling_listener);
         is_incomplete |= say_error(error_wrap(err, "--export=%s", export.type)) != 0;
     }
     post_trace(trace->path);
@@ -74,7 +76,9 @@ const struct session_listener telling_listener = {.say = say,
                                                   .say_problem = say_once,
                                                   .note_incomplete = note_incomplete,
                                                   .describe = describe,
-                                                  .deliver = deliver};
+                                                  .deliver = deliver,
+                                                  .state = &message_state,
+                                                  .state_size = sizeof message_state};
 
 size_t outcome_count(void)
 {
@@ -90,18 +94,24 @@ void outcome_print_paths(void)
     }
 }
 
-static struct error *print_stats_in_child(void *path, void *result)
+static struct error *print_stats_in_worker(void *path, const struct session_listener *listener)
 {
-    (void)result;
+    (void)listener;
     return print_default_stats(path);
 }
+
+const struct worker_task stats_task = {.name = "stats",
+                                       .data_size = SESSION_PATH_SIZE,
+                                       .run = print_stats_in_worker,
+                                       .waits_for_reader = true};
 
 void outcome_print_stats(void)
 {
     for (size_t i = 0; i < traces.count; i++) {
-        struct isolated_work work = {.run = print_stats_in_child, .context = traces.items[i].path};
+        char path[SESSION_PATH_SIZE] = "";
+        snprintf(path, sizeof path, "%s", traces.items[i].path);
         if (traces.items[i].wants_stats)
-            say_error(error_wrap(run_isolated(&work), "--stats"));
+            say_error(error_wrap(worker_run(&stats_task, path, -1, &telling_listener), "--stats"));
     }
 }
 

@@ -1,9 +1,11 @@
 // What a recording command tells the user of the traces that it has finished.
 #pragma once
-#include "session/session.h"
+#include "session/worker.h"
 
 // Says where each trace is and what it lacks, and makes its exports.
 extern const struct session_listener telling_listener;
+extern const struct worker_task export_task;
+extern const struct worker_task stats_task;
 
 size_t outcome_count(void);
 void outcome_print_paths(void);

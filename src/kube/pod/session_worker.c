@@ -3,17 +3,13 @@
 #include "base/command_line.h"
 #include "base/deadline.h"
 #include "base/file.h"
-#include "base/isolate.h"
-#include "kube/pod/memory.h"
 #include "kube/pod/quota.h"
 #include "session/capture.h"
 #include "session/early_pack.h"
-#include "session/job/descriptors.h"
 #include "session/scheduler.h"
 
 #include <signal.h>
 #include <stdlib.h>
-#include <sys/prctl.h>
 #include <sys/wait.h>
 
 #define WATCH_NS (20 * MILLISECONDS)
@@ -68,25 +64,7 @@ struct early_packer {
     struct deadline next_attempt;
 };
 
-// It opens the session anew, since a lock belongs to all who share a descriptor.
-static _Noreturn void become_early_packer(const struct volume *volume, const char *path,
-                                          uint32_t generation)
-{
-    prctl(PR_SET_PDEATHSIG, SIGKILL);
-    close_other_descriptors(-1);
-    size_t share = take_small_share(volume);
-    if (!share)
-        _exit(EXIT_FAILURE);
-    limit_own_process(share);
-    struct session session;
-    struct error *err = session_open(&session, path);
-    // After a failure, the capture is packed at its end like any other.
-    error_destroy(err ? err : pack_early(&session, generation));
-    _exit(EXIT_SUCCESS);
-}
-
-static void tend_early_packer(const struct volume *volume, const struct session *session,
-                              struct early_packer *packer)
+static void tend_early_packer(const struct session *session, struct early_packer *packer)
 {
     int status = 0;
     if (packer->pid && waitpid(packer->pid, &status, WNOHANG) == 0)
@@ -102,10 +80,9 @@ static void tend_early_packer(const struct volume *volume, const struct session 
         !deadline_passed(packer->next_attempt) || session->control->settings.keep_last_ns ||
         atomic_load(&session->control->size_used) < WORTH_PACKING_EARLY)
         return;
-    int child = fork();
-    if (child == 0)
-        become_early_packer(volume, session->path.bytes, generation);
-    *packer = (struct early_packer){.pid = child > 0 ? child : 0, .generation = generation};
+    *packer = (struct early_packer){.generation = generation};
+    // After a failure, the capture is packed at its end like any other.
+    error_destroy(start_early_pack(session, generation, &packer->pid));
 }
 
 static struct error *end(struct session *session)
@@ -128,7 +105,7 @@ struct error *run_session_worker(const struct volume *volume, struct session *se
     scheduler_start_thread(&scheduler);
     struct early_packer packer = {0};
     while (is_held(session->folder, POD_ORIGIN) && !await_termination(WATCH_NS))
-        tend_early_packer(volume, session, &packer);
+        tend_early_packer(session, &packer);
     scheduler_end_thread(&scheduler);
     return end(session);
 }

@@ -2,11 +2,10 @@
 
 #include "base/deadline.h"
 #include "base/file.h"
-#include "base/isolate.h"
-#include "kube/pod/memory.h"
 #include "kube/pod/outbox.h"
 #include "kube/pod/quota.h"
 #include "kube/pod/session_worker.h"
+#include "session/worker.h"
 
 #include <poll.h>
 #include <signal.h>
@@ -254,7 +253,10 @@ struct error *run_sidecar(const struct sidecar_options *options)
     TRY(session_open(&sidecar.model, volume_path(options->volume, POD_MODEL, &path)));
     sidecar.log = open(volume_path(options->volume, POD_LOG, &path), O_RDWR | O_CLOEXEC);
     signal(SIGPIPE, SIG_IGN); // Whoever asked for a command may go away.
-    isolate_set_memory_source(take_large_share, options->volume);
+    struct memory_pool pool = {.bytes = options->volume->collector_memory};
+    snprintf(pool.lock_file, sizeof pool.lock_file, "%s",
+             volume_path(options->volume, POD_MEMORY, &path));
+    workers_share(&pool);
     open_listener(&sidecar);
     options->listener->say("collecting");
     for (bool is_busy = true; is_busy || !sidecar.is_ending;) {

@@ -2,9 +2,8 @@
 
 #include "base/deadline.h"
 #include "base/file.h"
-#include "base/isolate.h"
-#include "kube/pod/memory.h"
 #include "kube/pod/upload.h"
+#include "session/worker.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -22,7 +21,7 @@ static _Noreturn void print_tables(const struct sidecar_options *options, const 
                                    int output)
 {
     dup2(output, STDOUT_FILENO);
-    limit_own_process(take_large_share(options->volume));
+    limit_own_process(workers_pool() ? take_large_share(workers_pool()) : 0);
     alarm(MOST_SECONDS);
     struct error *err = options->print_summary(path);
     if (err)

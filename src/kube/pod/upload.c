@@ -1,7 +1,7 @@
 #include "kube/pod/upload.h"
 
-#include "base/isolate.h"
 #include "base/program.h"
+#include "session/memory_pool.h"
 
 #include <signal.h>
 #include <sys/stat.h>

@@ -1,7 +1,7 @@
 #include "session/job/keeper.h"
 
 #include "base/file.h"
-#include "base/program.h"
+#include "base/spawn.h"
 #include "session/capture.h"
 #include "session/identity.h"
 #include "session/job/descriptors.h"

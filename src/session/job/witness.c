@@ -1,12 +1,13 @@
 #include "session/job/witness.h"
 
-#include "base/program.h"
+#include "base/spawn.h"
 #include "session/identity.h"
 #include "session/job/descriptors.h"
 
 #include <errno.h>
 #include <poll.h>
 #include <signal.h>
+#include <string.h>
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
 #include <sys/socket.h>

@@ -1,6 +1,7 @@
 #include "session/nsys/call.h"
 
 #include "base/file.h"
+#include "base/spawn.h"
 #include "session/identity.h"
 #include "session/job/descriptors.h"
 #include "session/job/supervisor.h"
@@ -33,21 +34,20 @@ static struct mark mark_of(const struct session *session)
 }
 
 // In a process group of its own, Ctrl-C does not reach it: it would end the job in its own way.
-static _Noreturn void become_nsys(const struct nsys_call *call, const word_list *words)
+static struct error *spawn_nsys(struct nsys_call *call, const word_list *words)
 {
-    setpgid(0, 0);
-    replace_with_null(STDIN_FILENO);
-    dup2(call->log, STDOUT_FILENO);
-    dup2(call->log, STDERR_FILENO);
-    close_inherited_descriptors();
-    setenv(NSYS_MARK_VARIABLE, mark_of(call->session).text, true);
-    unsetenv(SESSION_PATH_VARIABLE);
-    sigset_t none;
-    sigemptyset(&none);
-    sigprocmask(SIG_SETMASK, &none, NULL);
-    execv(words->items[0], (char **)words->items);
-    dprintf(STDERR_FILENO, "%s: %s\n", words->items[0], strerror(errno));
-    _exit(127);
+    char mark[sizeof NSYS_MARK_VARIABLE + sizeof(struct mark)];
+    snprintf(mark, sizeof mark, NSYS_MARK_VARIABLE "=%s", mark_of(call->session).text);
+    CLEANUP(free_pointer) descriptor_list inherited = {0};
+    list_inherited_descriptors(&inherited);
+    return spawn_program(
+        &(struct spawn){.words = words->items,
+                        .variables = (const char *[]){mark, SESSION_PATH_VARIABLE, NULL},
+                        .streams = (const int[]){NULL_STREAM, call->log, call->log},
+                        .closed = inherited.items,
+                        .closed_count = inherited.count,
+                        .group = IN_OWN_GROUP},
+        &call->pid);
 }
 
 struct error *nsys_call_start(struct nsys_call *call, struct session *session,
@@ -66,14 +66,9 @@ struct error *nsys_call_start(struct nsys_call *call, struct session *session,
         return error_system(errno, "cannot write in %s", session->path.bytes);
     unlinkat(session->folder, name, 0);
     *call = (struct nsys_call){.session = session, .log = log};
-    call->pid = fork();
-    if (call->pid == 0)
-        become_nsys(call, &all);
-    call->has_ended = call->pid < 0;
-    if (call->pid < 0)
-        return error_system(errno, "cannot start nsys");
-    setpgid(call->pid, call->pid);
-    return NULL;
+    struct error *err = spawn_nsys(call, &all);
+    call->has_ended = err != NULL;
+    return err;
 }
 
 bool nsys_call_has_ended(struct nsys_call *call)
