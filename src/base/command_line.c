@@ -132,10 +132,13 @@ static bool is_on_path(struct str text)
 
 static size_t length_of_home(struct str path)
 {
-    const char *own = getenv("HOME");
-    size_t length = own && strlen(own) > 1 && str_starts_with(path, own) ? strlen(own) : 0;
-    if (length && (length == path.length || path.bytes[length] == '/'))
-        return length;
+    const char *homes[] = {getenv("HOME"), "/root"};
+    for (size_t i = 0; i < COUNT_OF(homes); i++) {
+        size_t length = homes[i] ? strlen(homes[i]) : 0;
+        if (length > 1 && str_starts_with(path, homes[i]) &&
+            (length == path.length || path.bytes[length] == '/'))
+            return length;
+    }
     // A trace may come from another user or machine.
     if (!str_starts_with(path, "/home/") && !str_starts_with(path, "/Users/"))
         return 0;

@@ -15,6 +15,10 @@ enum {
     PYTHON_TYPE_NAME = 24,
     PYTHON_TYPE_DEALLOC = 48,
     PYTHON_TYPE_VECTORCALL_OFFSET = 56,
+    PYTHON_TYPE_DICT_OFFSET = 288,
+    PYTHON_DICT_KEYS = 32,
+    PYTHON_DICT_VALUES = 40,
+    PYTHON_MODULE_DICT = 16,
     PYTHON_BYTES_TEXT = 32,
     PYTHON_WEAK_TARGET = 16,
     PYTHON_CELL_CONTENT = 16,
@@ -36,6 +40,7 @@ struct python_state_layout {
     uint32_t runtime_interpreters;
     uint32_t interpreter_next;
     uint32_t interpreter_threads;
+    uint32_t interpreter_modules;
     uint32_t interpreter_collector; // In 3.8, it is in the runtime.
     uint32_t collector_busy;
     uint32_t gil_holder; // These two are in the runtime up to 3.11, and then in the interpreter.
@@ -65,6 +70,7 @@ struct python_layout {
     uint32_t ascii_text;
     uint32_t compact_text;
     uint32_t tuple_items;
+    uint32_t type_shared_keys; // From 3.11, the names of its instances' attributes.
     struct python_state_layout state;
     // From 3.13 the interpreter publishes its state's offsets. These say where.
     struct python_state_layout published;

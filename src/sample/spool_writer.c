@@ -26,6 +26,7 @@ void spool_writer_deinit(struct spool_writer *writer)
 {
     free(writer->pending.items);
     map_deinit(&writer->names);
+    map_deinit(&writer->named_threads);
     *writer = (struct spool_writer){0};
 }
 
@@ -52,6 +53,7 @@ static void end_chunk(struct spool_writer *writer)
     writer->opened_ns = 0;
     writer->events_before = writer->written_events;
     map_deinit(&writer->names);
+    map_deinit(&writer->named_threads);
 }
 
 void spool_prepare(struct spool_writer *writer, const struct sampler_host *host)
@@ -93,6 +95,15 @@ void spool_thread(struct spool_writer *writer, uint32_t thread, const char *name
     snprintf(body.name, sizeof body.name, "%s", name);
     spool_add(writer, RECORD_THREAD, thread, &body, sizeof body);
     writer->thread = thread;
+}
+
+void spool_name_thread(struct spool_writer *writer, struct str name)
+{
+    uint64_t thread = writer->thread;
+    if (map_find(&writer->named_threads, thread))
+        return;
+    spool_add(writer, RECORD_THREAD_NAME, spool_name(writer, name), &thread, sizeof thread);
+    error_destroy(map_put(&writer->named_threads, thread, true));
 }
 
 void spool_add(struct spool_writer *writer, enum record_type type, uint32_t argument,

@@ -20,8 +20,9 @@ struct spool_writer {
     uint64_t events_before;
     int64_t opened_ns;
     bool failed;
-    bool has_dropped; // Set when records are lost, and left for the caller to clear.
-    struct map names; // From a text's hash to its reference in this chunk.
+    bool has_dropped;         // Set when records are lost, and left for the caller to clear.
+    struct map names;         // From a text's hash to its reference in this chunk.
+    struct map named_threads; // In this chunk.
 };
 
 void spool_writer_deinit(struct spool_writer *writer);
@@ -29,6 +30,8 @@ void spool_writer_deinit(struct spool_writer *writer);
 void spool_prepare(struct spool_writer *writer, const struct sampler_host *host);
 uint32_t spool_name(struct spool_writer *writer, struct str text);
 void spool_thread(struct spool_writer *writer, uint32_t thread, const char *name);
+// Gives the thread that was last announced a better name than the kernel's.
+void spool_name_thread(struct spool_writer *writer, struct str name);
 void spool_add(struct spool_writer *writer, enum record_type type, uint32_t argument,
                const void *body, size_t size);
 void spool_flush(struct spool_writer *writer, const struct sampler_host *host);

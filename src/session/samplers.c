@@ -65,7 +65,7 @@ void start_samplers(struct session *session)
             continue;
         struct error *err = start_detached(sample, &(struct sampler_start){session, id, ends[1]},
                                            &state->samplers[id]);
-        if (err)
+        if (err && !is_sampler_optional(&state->sampling, id))
             session_warn(session, "nothing was sampled: %s", err->message);
         error_destroy(err);
         close(ends[1]);

@@ -71,7 +71,8 @@ static inline bool record_is_event(enum record_type type)
 {
     const uint64_t others = 1 << RECORD_NAME | 1 << RECORD_CLOCK | 1 << RECORD_THREAD |
                             1 << RECORD_POP | 1 << RECORD_END | 1 << RECORD_CALL_EXIT |
-                            1 << RECORD_ATTRIBUTES | UINT64_C(1) << RECORD_TORCH_END;
+                            1 << RECORD_ATTRIBUTES | 1 << RECORD_THREAD_NAME |
+                            UINT64_C(1) << RECORD_TORCH_END;
     return !(others >> type & 1);
 }
 

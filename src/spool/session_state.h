@@ -59,8 +59,9 @@ struct sampler_settings {
     // The CPU sampler's process also serves these two.
     bool samples_python;
     bool stacks_on_request;
-    bool is_attached;      // The job is a process that was found running, and its descendants.
-    uint16_t python_hertz; // 0 for the default.
+    bool is_attached;          // The job is a process that was found running, and its descendants.
+    uint8_t python_is_implied; // By --pytorch, and not asked for.
+    uint16_t python_hertz;     // 0 for the default.
     int64_t period_ns[SAMPLER_COUNT]; // 0 for the default.
     char gpus[512];                   // "all", or a list of indexes and UUIDs.
 };
@@ -68,6 +69,18 @@ struct sampler_settings {
 static inline bool reads_python(const struct sampler_settings *settings)
 {
     return settings->samples_python || settings->stacks_on_request;
+}
+
+// Then it is no loss if Python cannot be read.
+static inline bool is_python_optional(const struct sampler_settings *settings)
+{
+    return settings->python_is_implied && !settings->stacks_on_request;
+}
+
+// The same, of all that a sampler's process does.
+static inline bool is_sampler_optional(const struct sampler_settings *settings, enum sampler_id id)
+{
+    return id == CPU_SAMPLER && !settings->is_wanted[id] && is_python_optional(settings);
 }
 
 static inline bool needs_sampler(const struct sampler_settings *settings, enum sampler_id id)

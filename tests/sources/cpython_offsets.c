@@ -31,6 +31,7 @@ static void frames(void)
 #else
     OFFSET(frame_caller, _PyInterpreterFrame, previous);
     VALUE(return_value, RETURN_VALUE);
+    OFFSET(type_shared_keys, PyHeapTypeObject, ht_cached_keys);
     OFFSET(frame_owner, _PyInterpreterFrame, owner);
     OFFSET(frame_locals, _PyInterpreterFrame, localsplus);
     OFFSET(code_instructions, PyCodeObject, co_code_adaptive);
@@ -71,6 +72,7 @@ static void state(void)
     PUBLISHED(runtime_interpreters, runtime_state.interpreters_head);
     PUBLISHED(interpreter_next, interpreter_state.next);
     PUBLISHED(interpreter_threads, interpreter_state.threads_head);
+    PUBLISHED(interpreter_modules, interpreter_state.imports_modules);
     PUBLISHED(gil_holder, interpreter_state.gil_runtime_state_holder);
     PUBLISHED(gil_locked, interpreter_state.gil_runtime_state_locked);
     PUBLISHED(thread_next, thread_state.next);
@@ -102,9 +104,11 @@ static void state(void)
     OFFSET(state.thread_id, PyThreadState, native_thread_id);
 #endif
 #if PY_MINOR_VERSION <= 11
+    OFFSET(state.interpreter_modules, PyInterpreterState, modules);
     OFFSET(state.gil_holder, _PyRuntimeState, ceval.gil.last_holder);
     OFFSET(state.gil_locked, _PyRuntimeState, ceval.gil.locked);
 #elif PY_MINOR_VERSION == 12
+    OFFSET(state.interpreter_modules, PyInterpreterState, imports.modules);
     OFFSET(state.gil_holder, PyInterpreterState, _gil.last_holder);
     OFFSET(state.gil_locked, PyInterpreterState, _gil.locked);
 #endif
@@ -118,6 +122,9 @@ static void constants(void)
     OFFSET(PYTHON_TYPE_NAME, PyTypeObject, tp_name);
     OFFSET(PYTHON_TYPE_DEALLOC, PyTypeObject, tp_dealloc);
     OFFSET(PYTHON_TYPE_VECTORCALL_OFFSET, PyTypeObject, tp_vectorcall_offset);
+    OFFSET(PYTHON_TYPE_DICT_OFFSET, PyTypeObject, tp_dictoffset);
+    OFFSET(PYTHON_DICT_KEYS, PyDictObject, ma_keys);
+    OFFSET(PYTHON_DICT_VALUES, PyDictObject, ma_values);
     OFFSET(PYTHON_BYTES_TEXT, PyBytesObject, ob_sval);
     OFFSET(PYTHON_TEXT_STATE, PyASCIIObject, state);
     OFFSET(PYTHON_WEAK_TARGET, PyWeakReference, wr_object);

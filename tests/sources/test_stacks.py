@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -185,3 +186,70 @@ sys.stdin.read()
     limited = ["sh", "-c", 'ulimit -n 32; exec "$@"', "sh", WARPLINE]
     groups = json.loads(run(*limited, "stacks", "--json", "--pid", job.pid).stdout)["stacks"]
     assert sum(len(group["threads"]) for group in groups) == 101
+
+
+NAMED = """
+import sys, threading
+class Loader(threading.Thread):
+    pass
+done = threading.Event()
+threads = [threading.Thread(target=done.wait), Loader(target=done.wait, name="loader é " * 3)]
+threads.append(threading.Thread(target=done.wait, name="with a dict of its own"))
+vars(threads[-1]).update({f"extra{n}": n for n in range(50)})
+for thread in threads:
+    thread.daemon = True
+    thread.start()
+print(__import__("json").dumps({thread.native_id: thread.name for thread in threads}), flush=True)
+sys.stdin.read()
+"""
+
+
+@pytest.mark.parametrize("version", VERSIONS)
+def test_threads_have_their_python_names(start, version):
+    job = start(python_of(version), "-c", NAMED)
+    groups = json.loads(warpline("stacks", "--pid", job.pid, "--json").stdout)["stacks"]
+    names = {str(t["thread"]): t["python_name"] for group in groups for t in group["threads"]}
+    assert names == {str(job.pid): None, **json.loads(job.line)}
+
+
+def test_a_python_whose_library_was_replaced_and_that_has_loaded_a_second(start):
+    prefix = python_of("3.12").parent.parent
+    shutil.copy(prefix / "lib" / "libpython3.12.so.1.0", ".")
+    source = (
+        "int Py_BytesMain(int, char **); int main(int n, char **w) { return Py_BytesMain(n, w); }"
+    )
+    run("cc", "-x", "c", "-", "-x", "none", "libpython3.12.so.1.0", "-o", "embedder", input=source)
+    second = python_of("3.11").parent.parent / "lib" / "libpython3.11.so.1.0"
+    environment = {"LD_LIBRARY_PATH": ".", "PYTHONHOME": prefix, "PYTHONUTF8": "1"}
+    job = start(
+        "./embedder", "-c", f"import ctypes; ctypes.CDLL('{second}')" + NAMED, env=environment
+    )
+    Path("libpython3.12.so.1.0").unlink()
+    Path("libpython3.12.so.1.0").write_text("another file")
+    shown = warpline("stacks", "--pid", job.pid).stdout
+    assert "<module> (<string>:13)" in shown
+    assert "(with a dict of its own): sleeping" in shown
+    warpline("attach", "--pid", job.pid, "--duration=1", "-s", "none", "-o", "out")
+    warpline("export", "-o", "out.sqlite", "out.wpl")
+    assert len({sample["thread"] for sample in table("out.wpl", "python_sample")}) == 4
+    assert all(
+        name.encode() in Path("out.sqlite").read_bytes() for name in json.loads(job.line).values()
+    )
+
+
+def test_pytorch_samples_python_where_it_may_and_is_quiet_where_not():
+    def sample(*flags, **options):
+        # A refusal counts only once a new Python has had time to let the sampler in.
+        script = f"import time, torch; time.sleep({3 if options else 1})"
+        words = ["-f", "true", "-o", "out", "--pytorch", *flags, sys.executable, "-Bc", script]
+        run(WARPLINE, "profile", *words, **options)
+        complaints = [text for text in info("out.wpl")["warnings"] if "--pytorch:" not in text]
+        return bool(table("out.wpl", "python_sample")), len(complaints)
+
+    Path("torch.py").write_text("")
+    assert sample() == (True, 0)
+    assert sample("--python-sampling=false") == (False, 0)
+    forbidding = under_yama()
+    Path(forbidding["YAMA"], "scope").write_text("3\n")
+    assert sample(env=forbidding) == (False, 0)
+    assert sample("--python-sampling=true", env=forbidding) == (False, 1)

@@ -12,7 +12,7 @@ const struct flag job_flags[] = {
     {.name = "sampling-frequency", .placeholder = "HERTZ", .about = "How often (default 1000)"},
     {.name = "python-sampling",
      .value = VALUE_BOOLEAN,
-     .about = "Sample where Python's threads are, running or not"},
+     .about = "Sample where Python's threads are, running or not (default with --pytorch)"},
     {.name = "python-sampling-frequency",
      .placeholder = "HERTZ",
      .about = "How often (default 100)"},

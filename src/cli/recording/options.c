@@ -16,6 +16,13 @@ static struct error *edit_settings(const struct session_request *request,
     CLEANUP(choices_deinit)
     struct choices choices = {.settings = settings->agent, .sampling = settings->sampling};
     TRY(choose(&choices, request->context));
+    bool turns_on_pytorch = choices.settings.marks_pytorch && !settings->agent.marks_pytorch;
+    if (arguments_value(request->context, "python-sampling")) {
+        choices.sampling.python_is_implied = false;
+    } else if (turns_on_pytorch && !choices.sampling.samples_python) {
+        choices.sampling.samples_python = true;
+        choices.sampling.python_is_implied = true;
+    }
     *settings = (struct session_settings){.agent = choices.settings,
                                           .sampling = choices.sampling,
                                           .size_cap = choices.size_cap,

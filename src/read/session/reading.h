@@ -65,13 +65,13 @@ struct reading {
     struct map sampled_gpus; // From the sampler's number to a thread_key() of process and device.
     struct map process_by_token; // To the index in the trace.
     struct map strings;          // From a registered id to its name.
-    struct map given_names;      // From a thread_key() to the name that the job gave it.
     struct map stacks;           // From the id of a RECORD_STACK to the trace's.
     struct map begun_streams;    // From a stream's id to what read_stream_so_far() has left of it.
     name_id lost_string;
 
-    pthread_mutex_t lock; // Guards the rest.
-    struct map threads;   // From a thread_key() to its name.
+    pthread_mutex_t lock;   // Guards the rest.
+    struct map threads;     // From a thread_key() to its name.
+    struct map given_names; // The same, where the job gave it one.
     ARRAY(struct beginning) unended;
     ARRAY(struct stray_end) stray_ends;
     ARRAY(struct allocation) allocations;

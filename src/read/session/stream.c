@@ -91,6 +91,19 @@ static struct error *change_thread(struct stream *stream, const struct record *r
     return err;
 }
 
+// A name that the job gave through NVTX comes first.
+static struct error *name_thread(struct stream *stream, const struct record *record)
+{
+    struct reading *reading = stream->reading;
+    uint64_t key = thread_key(stream->process, stream->thread);
+    name_id name = name_of(stream, record->argument);
+    pthread_mutex_lock(&reading->lock);
+    struct error *err =
+        map_find(&reading->given_names, key) ? NULL : map_put(&reading->given_names, key, name);
+    pthread_mutex_unlock(&reading->lock);
+    return err;
+}
+
 static struct error *begin(struct stream *stream, const struct record *record, enum event_kind kind)
 {
     struct beginning beginning = {
@@ -239,6 +252,8 @@ static struct error *take_record(struct stream *stream, const struct record *rec
         return NULL;
     case RECORD_THREAD:
         return change_thread(stream, record);
+    case RECORD_THREAD_NAME:
+        return name_thread(stream, record);
     case RECORD_PUSH:
     case RECORD_RICH_PUSH:
     case RECORD_TORCH_MODULE:

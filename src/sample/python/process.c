@@ -8,6 +8,7 @@
 
 enum {
     MOST_THREADS = 10000,
+    NAME_ATTEMPTS = 3, // A thread enters the table a moment after it starts, and some never do.
     MOST_INTERPRETERS = 256,
     THREAD_HEAD_SIZE = 256,
     GIL_SIZE = 208, // From its flag to the end of its two conditions and mutexes.
@@ -173,6 +174,19 @@ static struct interpreter_state read_interpreter(struct python_process *process,
     return state;
 }
 
+static void find_name(struct python_process *process, struct python_thread *thread)
+{
+    if (thread->name[0] || thread->name_attempts == NAME_ATTEMPTS ||
+        thread->task.id == process->memory.pid)
+        return;
+    thread->name_attempts++;
+    const struct python_layout *layout = &process->runtime.layout;
+    if (!process->thread_table)
+        process->thread_table = find_thread_table(&process->memory, layout, thread->interpreter);
+    read_thread_name(&process->memory, layout, process->thread_table, thread->pthread,
+                     thread->name);
+}
+
 // Returns false if the thread has ended.
 static bool read_thread(struct python_process *process, struct python_thread *thread,
                         const struct interpreter_state *python)
@@ -189,6 +203,7 @@ static bool read_thread(struct python_process *process, struct python_thread *th
     if (thread->task.state == SAMPLED_SLEEPING && call.futex - python->gil < GIL_SIZE)
         thread->task.state = SAMPLED_WAITING_FOR_GIL;
     thread->is_torn = !read_python_frames(process, thread);
+    find_name(process, thread);
     if (!thread->frames.count)
         return true;
     if (thread->holds_gil && python->is_collecting)

@@ -4,6 +4,7 @@
 #include "sample/cpu/address_space.h"
 #include "sample/python/code.h"
 #include "sample/python/task.h"
+#include "sample/python/thread_names.h"
 
 typedef ARRAY(struct raw_frame) raw_stack;
 
@@ -12,6 +13,7 @@ struct python_thread {
     uint64_t interpreter;
     uint64_t pthread;
     struct task task;
+    char name[THREAD_NAME_SIZE]; // As `threading` has it; empty for the main thread, or if unknown.
     ARRAY(struct python_frame) frames; // Outermost first. Native ones have no line.
     bool holds_gil;
     bool is_torn;   // Its frames changed too fast to be read this time.
@@ -21,6 +23,7 @@ struct python_thread {
     raw_stack raw; // Outermost first, with `named` beside it.
     ARRAY(struct python_frame) named;
     bool is_listed;
+    uint8_t name_attempts;
 };
 
 struct python_process {
@@ -30,6 +33,7 @@ struct python_process {
     bool adds_native_frames; // To threads that wait in the kernel.
     bool has_own_ids;        // It is in another PID namespace.
     uint32_t readings;       // A thread that C has started may enter Python while all others sleep.
+    uint64_t thread_table;   // See thread_names.h. 0 until it is found.
     struct code_cache codes;
     struct address_space space;
 };

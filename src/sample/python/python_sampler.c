@@ -112,6 +112,8 @@ static void record_threads(const struct sampler_host *host, struct target *targe
         subject->is_seen = true;
         spool_prepare(&subject->writer, host);
         spool_thread(&subject->writer, (uint32_t)thread->task.id, thread->task.name);
+        if (thread->name[0])
+            spool_name_thread(&subject->writer, str_from(thread->name));
         spool_add(&subject->writer, RECORD_PYTHON_SAMPLE, thread->tag, &body, sizeof body);
     }
 }
@@ -128,7 +130,8 @@ static void attempt(const struct sampler_host *host, struct target *target)
     // Under Yama, a new Python lets the sampler in only once it has started.
     bool may_yet_work =
         error_is(err, ERROR_DENIED) && target->attempt_pause_ns < LONGEST_RETRY_PAUSE_NS / 8;
-    if (err && !error_is(err, ERROR_NOT_FOUND) && !may_yet_work &&
+    bool was_asked_for = !is_python_optional(&host->state->sampling);
+    if (err && was_asked_for && !error_is(err, ERROR_NOT_FOUND) && !may_yet_work &&
         (!error_is(err, ERROR_DENIED) || is_called_python(target->pid)))
         sampler_report(host, "a process has no Python samples: %s", err->message);
     error_destroy(err);

@@ -57,12 +57,14 @@ struct error *stack_dump_add(struct stack_dump *dump, int pid, bool is_named,
         return NULL;
     }
     process->rank = rank_of_process(pid);
-    dump->readable += !process->failure;
     process->python.adds_native_frames = with_native_frames && load_libdw();
     for (int attempt = 0; !process->failure && attempt < ATTEMPTS; attempt++)
         if (!python_process_read(&process->python) || !has_torn_thread(&process->python))
             break;
     memory_close(&process->python.memory); // A job may have more processes than we may open files.
+    if (!process->failure && !process->python.threads.count)
+        process->failure = error_of(ERROR_NOT_FOUND, "none of its threads is running Python code");
+    dump->readable += !process->failure;
     return NULL;
 }
 
@@ -148,7 +150,7 @@ static void append_group_text(struct text *out, const struct member *group, size
         if (!group->is_main)
             text_format(out, ", thread %d", thread->task.id);
         text_append(out, STR(" ("));
-        text_append_printable(out, str_from(thread->task.name));
+        text_append_printable(out, str_from(thread->name[0] ? thread->name : thread->task.name));
         text_format(out, "): %s%s\n", state_names[thread->task.state],
                     thread->holds_gil ? ", holds the GIL" : "");
     }
@@ -187,8 +189,14 @@ static void append_group_json(struct text *out, const struct member *group, size
         append_rank_json(out, group[i].process);
         text_format(out, ", \"thread\": %d, \"name\": ", thread->task.id);
         text_append_json(out, str_from(thread->task.name));
-        text_format(out, ", \"state\": \"%s\", \"holds_gil\": %s}", state_names[thread->task.state],
+        text_format(out, ", \"state\": \"%s\", \"holds_gil\": %s", state_names[thread->task.state],
                     thread->holds_gil ? "true" : "false");
+        text_append(out, STR(", \"python_name\": "));
+        if (thread->name[0])
+            text_append_json(out, str_from(thread->name));
+        else
+            text_append(out, STR("null"));
+        text_append_char(out, '}');
     }
     text_append(out, STR("], \"frames\": ["));
     for (size_t i = group->thread->frames.count; i-- > 0;) {
