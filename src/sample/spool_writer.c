@@ -26,6 +26,7 @@ void spool_writer_deinit(struct spool_writer *writer)
 {
     free(writer->pending.items);
     map_deinit(&writer->names);
+    map_deinit(&writer->named_threads);
     *writer = (struct spool_writer){0};
 }
 
@@ -52,13 +53,19 @@ static void end_chunk(struct spool_writer *writer)
     writer->opened_ns = 0;
     writer->events_before = writer->written_events;
     map_deinit(&writer->names);
+    map_deinit(&writer->named_threads);
 }
 
 void spool_prepare(struct spool_writer *writer, const struct sampler_host *host)
 {
     size_t share = (size_t)atomic_load(&host->control->size_cap) / 64;
     size_t full_bytes = share < LARGEST_CHUNK / 2 ? share : LARGEST_CHUNK / 2;
-    if ((writer->written_words + writer->pending.count) * sizeof(uint64_t) > full_bytes) {
+    // A chunk of small samples would take long to fill, and keep all their stacks meanwhile.
+    uint32_t epoch = atomic_load(&host->control->stack_epoch);
+    bool is_stale = writer->stack_epoch != epoch;
+    writer->stack_epoch = epoch;
+    if (is_stale ||
+        (writer->written_words + writer->pending.count) * sizeof(uint64_t) > full_bytes) {
         spool_flush(writer, host);
         end_chunk(writer);
     }
@@ -88,6 +95,15 @@ void spool_thread(struct spool_writer *writer, uint32_t thread, const char *name
     snprintf(body.name, sizeof body.name, "%s", name);
     spool_add(writer, RECORD_THREAD, thread, &body, sizeof body);
     writer->thread = thread;
+}
+
+void spool_name_thread(struct spool_writer *writer, struct str name)
+{
+    uint64_t thread = writer->thread;
+    if (map_find(&writer->named_threads, thread))
+        return;
+    spool_add(writer, RECORD_THREAD_NAME, spool_name(writer, name), &thread, sizeof thread);
+    error_destroy(map_put(&writer->named_threads, thread, true));
 }
 
 void spool_add(struct spool_writer *writer, enum record_type type, uint32_t argument,
@@ -139,6 +155,7 @@ void spool_flush(struct spool_writer *writer, const struct sampler_host *host)
         atomic_fetch_sub(&control->size_used, has_room ? (int64_t)size : 0);
         atomic_fetch_add(&control->tallies[tally_index(host->generation)].drops[why],
                          writer->pending_events);
+        writer->has_dropped = true;
         end_chunk(writer);
     }
     writer->pending.count = writer->pending_events = 0;

@@ -91,6 +91,19 @@ static struct error *change_thread(struct stream *stream, const struct record *r
     return err;
 }
 
+// A name that the job gave through NVTX comes first.
+static struct error *name_thread(struct stream *stream, const struct record *record)
+{
+    struct reading *reading = stream->reading;
+    uint64_t key = thread_key(stream->process, stream->thread);
+    name_id name = name_of(stream, record->argument);
+    pthread_mutex_lock(&reading->lock);
+    struct error *err =
+        map_find(&reading->given_names, key) ? NULL : map_put(&reading->given_names, key, name);
+    pthread_mutex_unlock(&reading->lock);
+    return err;
+}
+
 static struct error *begin(struct stream *stream, const struct record *record, enum event_kind kind)
 {
     struct beginning beginning = {
@@ -116,6 +129,8 @@ static struct error *begin(struct stream *stream, const struct record *record, e
         beginning.domain = name_of(stream, beginning.nvtx.domain);
         key = nesting_key(NESTS_IN_DOMAIN, beginning.domain);
     }
+    if (record->type == RECORD_COLLECTION)
+        TRY(names_intern(stream->reading->trace->names, STR("Python"), &beginning.domain));
     if (kind == EVENT_OPERATOR) {
         beginning.is_repeat = !record->argument;
         beginning.details.is_backward =
@@ -237,10 +252,13 @@ static struct error *take_record(struct stream *stream, const struct record *rec
         return NULL;
     case RECORD_THREAD:
         return change_thread(stream, record);
+    case RECORD_THREAD_NAME:
+        return name_thread(stream, record);
     case RECORD_PUSH:
     case RECORD_RICH_PUSH:
     case RECORD_TORCH_MODULE:
     case RECORD_TORCH_RANGE:
+    case RECORD_COLLECTION:
         return begin(stream, record, EVENT_NVTX_PUSHPOP);
     case RECORD_OPERATOR:
     case RECORD_TORCH_OPERATOR:

@@ -35,10 +35,25 @@ static int64_t last_sample_ns;
 static int newest_pid_file;
 static uint64_t newest_pid;
 static uint32_t answered_requests;
-// Notes serve every capture, so these last.
+// Notes serve every capture, so these last until the stack epoch changes.
 static struct spool_writer notes;
 static struct map frame_ids;
 static struct map stack_ids;
+static uint32_t stack_epoch;
+
+static void forget_stale_stacks(const struct sampler_host *host)
+{
+    uint32_t epoch = atomic_load(&host->control->stack_epoch);
+    if (epoch == stack_epoch && !notes.has_dropped)
+        return;
+    stack_epoch = epoch;
+    notes.has_dropped = false;
+    map_deinit(&frame_ids);
+    map_deinit(&stack_ids);
+    for (size_t i = 0; i < targets.count; i++)
+        for (size_t j = 0; j < targets.items[i].python.threads.count; j++)
+            targets.items[i].python.threads.items[j].tag = 0;
+}
 
 static uint32_t new_id(const struct sampler_host *host)
 {
@@ -97,6 +112,8 @@ static void record_threads(const struct sampler_host *host, struct target *targe
         subject->is_seen = true;
         spool_prepare(&subject->writer, host);
         spool_thread(&subject->writer, (uint32_t)thread->task.id, thread->task.name);
+        if (thread->name[0])
+            spool_name_thread(&subject->writer, str_from(thread->name));
         spool_add(&subject->writer, RECORD_PYTHON_SAMPLE, thread->tag, &body, sizeof body);
     }
 }
@@ -113,7 +130,8 @@ static void attempt(const struct sampler_host *host, struct target *target)
     // Under Yama, a new Python lets the sampler in only once it has started.
     bool may_yet_work =
         error_is(err, ERROR_DENIED) && target->attempt_pause_ns < LONGEST_RETRY_PAUSE_NS / 8;
-    if (err && !error_is(err, ERROR_NOT_FOUND) && !may_yet_work &&
+    bool was_asked_for = !is_python_optional(&host->state->sampling);
+    if (err && was_asked_for && !error_is(err, ERROR_NOT_FOUND) && !may_yet_work &&
         (!error_is(err, ERROR_DENIED) || is_called_python(target->pid)))
         sampler_report(host, "a process has no Python samples: %s", err->message);
     error_destroy(err);
@@ -174,6 +192,7 @@ static void list_targets(const struct sampler_host *host)
 
 static void sample_targets(const struct sampler_host *host, int64_t wall_ns, bool tries_all)
 {
+    forget_stale_stacks(host);
     for (struct target *target = targets.items; target < targets.items + targets.count; target++) {
         if (!target->python.memory.pid && (tries_all || deadline_passed(target->next_attempt)))
             attempt(host, target);
