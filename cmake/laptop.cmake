@@ -8,6 +8,6 @@ foreach(header zstd.h xxhash.h event2/http.h libiberty/demangle.h)
   include_directories(SYSTEM "${${variable}}")
 endforeach()
 
-foreach(layer base trace wpl read model query analyze write view remote cli)
+foreach(layer base trace wpl read model statistics analyze write view remote cli)
   add_subdirectory(src/${layer})
 endforeach()

@@ -1,7 +1,7 @@
 // Runs of columns that many reports share. Each pair of functions adds titles, and cells.
 #pragma once
 #include "analyze/table.h"
-#include "query/distribution.h"
+#include "statistics/distribution.h"
 #include "trace/trace.h"
 
 // Avg, Med, Min, Max and StdDev, each after `prefix`.

@@ -3,7 +3,7 @@
 #include "analyze/facts/facts.h"
 #include "model/filter.h"
 #include "model/match_key.h"
-#include "query/groups.h"
+#include "statistics/groups.h"
 
 #include <math.h>
 

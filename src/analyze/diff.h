@@ -1,7 +1,7 @@
 // What got slower or faster between two traces, of any two formats.
 #pragma once
 #include "base/arena.h"
-#include "query/distribution.h"
+#include "statistics/distribution.h"
 #include "trace/trace.h"
 
 enum {

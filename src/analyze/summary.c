@@ -1,7 +1,7 @@
 #include "analyze/summary.h"
 
 #include "analyze/facts/facts.h"
-#include "query/digests.h"
+#include "statistics/digests.h"
 
 void summary_select(struct selection *selection)
 {

@@ -1,6 +1,7 @@
 // Matches the work that each graph launch ran with the launches that were captured.
 #include "model/cuda_graphs.h"
 #include "model/match_key.h"
+#include <ctype.h>
 
 enum {
     MOST_SKIPPED = 64, // Nodes that a replay may lack in a row, or run out of order.
@@ -14,6 +15,7 @@ struct matcher {
     struct map choice_by_signature; // Launches of one graph are matched once.
     ARRAY(struct replayed_work {
         const struct item *item;
+        enum event_kind kind; // As it was captured.
         uint64_t key;
         int64_t order;
     })
@@ -52,8 +54,7 @@ static struct error *key_of_name(struct matcher *matcher, int64_t name, uint64_t
 static bool fits(const struct matcher *matcher, size_t node, const struct replayed_work *work)
 {
     uint64_t key = matcher->node_keys.items[node];
-    return matcher->origins->nodes.items[node].kind == work->item->kind &&
-           (!key || key == work->key);
+    return matcher->origins->nodes.items[node].kind == work->kind && (!key || key == work->key);
 }
 
 // Pairs the work with the nodes from `first` to `end`, into `trial`. More is a better fit.
@@ -75,7 +76,7 @@ static int64_t try_capture(struct matcher *matcher, size_t first, size_t end)
             continue;
         next = node + 1;
         matched++;
-        has_unnamed |= !matcher->node_keys.items[node] && work->item->kind == EVENT_KERNEL;
+        has_unnamed |= !matcher->node_keys.items[node] && work->kind == EVENT_KERNEL;
         bool has_its_grid = nodes[node].grid[0] != 0;
         for (size_t axis = 0; axis < 3; axis++)
             has_its_grid &=
@@ -149,6 +150,21 @@ static int compare_work(const void *left, const void *right)
     return a->order != b->order ? COMPARE(a->order, b->order) : COMPARE(a->item, b->item);
 }
 
+// In a graph, the driver runs a small copy or memset as a kernel of its own, such as memcpy32_post.
+static enum event_kind captured_kind(const struct model *model, const struct item *work)
+{
+    struct str name = item_text(model, work, FIELD_NAME);
+    size_t stem = strlen("memcpy");
+    if (work->kind == EVENT_KERNEL && name.length > stem &&
+        isdigit((unsigned char)name.bytes[stem])) {
+        if (str_starts_with(name, "memcpy"))
+            return EVENT_MEMCPY;
+        if (str_starts_with(name, "memset"))
+            return EVENT_MEMSET;
+    }
+    return (enum event_kind)work->kind;
+}
+
 static struct error *match_launch(struct matcher *matcher, struct launch_run run)
 {
     struct origins *origins = matcher->origins;
@@ -157,6 +173,7 @@ static struct error *match_launch(struct matcher *matcher, struct launch_run run
     for (size_t at = run.first; at < run.end; at++) {
         // A node's id rises in the order of capture, which the order of running need not.
         struct replayed_work work = {.item = launch_at(model, at).work};
+        work.kind = captured_kind(model, work.item);
         work.order = item_value(model, work.item, FIELD_GRAPH_NODE);
         TRY(key_of_name(matcher, item_value(model, work.item, FIELD_NAME), &work.key));
         TRY(ARRAY_PUSH(&matcher->work, work));
@@ -181,8 +198,8 @@ static struct error *match_launch(struct matcher *matcher, struct launch_run run
         origins->node_of[work - model->work.items] = node;
         matching->matched += node != NO_ITEM;
         matching->ambiguous += node != NO_ITEM && matcher->choices.items[choice];
-        matching->unchecked +=
-            node != NO_ITEM && work->kind == EVENT_KERNEL && !origins->nodes.items[node].name;
+        matching->unchecked += node != NO_ITEM && matcher->work.items[i].kind == EVENT_KERNEL &&
+                               !origins->nodes.items[node].name;
         if (node == NO_ITEM && !matching->first_unmatched)
             matching->first_unmatched = item_label(model, work);
     }

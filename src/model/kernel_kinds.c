@@ -3,13 +3,14 @@
 #include "base/array.h"
 #include "base/file.h"
 #include "base/parse.h"
+#include "model/vocabulary.h"
 #include "trace/labels.h"
 #include "trace/patterns.h"
 
 #include <ctype.h>
 
 enum {
-    LONGEST_COMPARED = 1024,
+
     LARGEST_FILE = 1 << 20,
 };
 
@@ -18,8 +19,7 @@ const char *const kernel_kind_names[] = {
     "elementwise",   "reduction", "layout",    "optimizer",   "moe",
     "communication", "copy",      NULL};
 
-// The first line that has one of its words within a name decides. Words are in lower case, and
-// one that begins with ^ must begin the name.
+// The first line that has one of its terms in a name decides. See vocabulary.h.
 struct pattern {
     enum kernel_kind kind;
     const char *words;
@@ -27,58 +27,68 @@ struct pattern {
 
 static const struct pattern kernel_patterns[] = {
     // NCCL and RCCL, vLLM's and SGLang's own, DeepEP, NVSHMEM, symmetric memory, TensorRT-LLM's.
-    {KERNEL_COMMUNICATION, "^nccl nccldevkernel ncclkernel ncclsym rccl msccl cross_device_reduce "
-                           "quickreduce deep_ep:: deepep nvshmem rocshmem pplx "
-                           "barrier_on_stream_kernel sync_on_stream_kernel "
-                           "multimem_ symmetric_memory symm_mem all_reduce allreduce all_gather "
-                           "allgather reduce_scatter reducescatter "
-                           "alltoall all_to_all userbuffers_ _on_stream_kernel"},
+    {KERNEL_COMMUNICATION,
+     "^nccl* nccldevkernel nccl_kernel ncclkernel ncclsym* rccl* msccl* cross_device_reduce "
+     "quickreduce deep_ep:: deepep nvshmem* rocshmem* pplx "
+     "multimem_ symmetric_memory symm_mem all_reduce allreduce all_gather "
+     "allgather reduce_scatter reducescatter "
+     "alltoall* all_to_all* userbuffers_ _on_stream_kernel"},
     // XLA's autotuner fills buffers, and counts the mismatches in guard zones and results.
     {KERNEL_ELEMENTWISE, "repeatbufferkernel"},
     {KERNEL_REDUCTION, "redzoneallocator redzone_checker xla_fp_comparison xla_int_comparison"},
     {KERNEL_LAYOUT, "nchwtonhwc nhwctonchw batched_transpose tensortransform"},
     {KERNEL_MOE, "moe:: fused_moe moe_align moe_sum moe_sorting moe_gemm fmoe _matmul_ogs "
                  "_finalize_matmul topk_softmax topkgating _routing_ routingindices "
-                 "_topk_forward _bitmatrix_ expert_tokens ^bmm_mx ^bmm_bfloat16_mx ^bmm_e2m1 "
+                 "_topk_forward _bitmatrix_ expert_tokens ^bmm_mx* ^bmm_bfloat16_mx* ^bmm_e2m1 "
                  "^bmm_bfloat16_e2m1"},
-    {KERNEL_ATTENTION, "flash_fwd flash_bwd flash:: flashattn flash_attn fmha attention attn sdpa "
-                       "mla_ batchprefill batchdecode paged_kv "
-                       "reshape_and_cache reduce_segments compute_dot_do_o convert_dq_to"},
-    {KERNEL_OPTIMIZER, "multi_tensor_apply adam fused_sgd lamb_ rmsprop adagrad"},
+    {KERNEL_ATTENTION,
+     "flash_fwd flash_bwd flash:: flashattn flash_attn fmha* *attention attn sdpa "
+     "*mla_ batchprefill batchdecode paged_kv "
+     "reshape_and_cache reduce_segments compute_dot_do_o convert_dq_to"},
+    {KERNEL_OPTIMIZER,
+     "multi_tensor_apply adam adamw adamax nadam radam fusedadam fused_sgd lamb_ rmsprop adagrad"},
     {KERNEL_NORMALIZATION,
-     "layer_norm layernorm rms_norm rmsnorm batch_norm batchnorm group_norm groupnorm "
-     "instance_norm bn_fw bn_bw "
-     "gammabetabackward rowwisemoments softmax ln_fwd ln_bwd cucomputegrad cucomputepartgrad"},
+     "layer_norm layernorm* rms_norm *rmsnorm* batch_norm batchnorm* group_norm groupnorm "
+     "instance_norm bn_fw* bn_bw* "
+     "gammabetabackward rowwisemoments *softmax ln_fwd ln_bwd cucomputegrad cucomputepartgrad"},
     {KERNEL_CONVOLUTION,
-     "convol conv1d conv2d conv3d conv_ _conv_ fprop dgrad wgrad winograd scudnn hcudnn igemm_ "
+     "convol* conv1d conv2d conv3d conv_ fprop* dgrad* wgrad* winograd scudnn hcudnn igemm_ "
      "implicit_gemm im2col im2d2col "
-     "im3d2col col2im miopen computeoffsets computebofsets fft2d subtensorop scalepackedtensor"},
-    {KERNEL_GEMM, "gemm gemv ^cijk_ nvjet matmul splitkreduce xmma wmma cublas marlin machete "
-                  "scaled_mm ^triton_tem_ ^bmm_ dot_kernel"},
-    {KERNEL_REDUCTION, "^triton_red_ ^triton_per_ reduce reduction devicescan scan_ sort topk "
+     "im3d2col col2im miopen* computeoffsets computebofsets fft2d subtensorop scalepackedtensor"},
+    {KERNEL_GEMM,
+     "*gemm *gemmk *gemv* ^cijk_ nvjet matmul splitkreduce xmma wmma cublas* marlin machete "
+     "scaled_mm ^triton_tem_ ^bmm_ dot_kernel"},
+    {KERNEL_REDUCTION, "^triton_red_ ^triton_per_ reduce reduction devicescan scan_ sort "
+                       "radixsort argsort *topk "
                        "nll_loss _pool_ pooling argmax embedding_bag "
                        "split_embedding embedding_backward grad_weight sum_and_scatter"},
-    {KERNEL_LAYOUT, "transpose catarray permute concat gather scatter index_ indexselect indexing "
+    {KERNEL_LAYOUT, "transpose catarray permute concat* gather scatter index_ indexselect indexing "
                     "copybuffer copy_kernel"},
-    {KERNEL_ELEMENTWISE, "elementwise ^triton_poi_ pointwise act_and_mul silu gelu relu rotary "
-                         "rope_ dropout quant fillbuffer fill_ cast_ "
-                         "^loop_ ^wrapped_ distribution_ triu_tril"},
+    {KERNEL_ELEMENTWISE,
+     "elementwise ^triton_poi_ pointwise act_and_mul silu gelu relu prelu rotary "
+     "rope_ dropout quant quantize dequant dequantize fillbuffer fill_ cast_ "
+     "^loop_ ^wrapped_ distribution_ triu_tril"},
 };
 
+// A reduction among these never leaves its GPU.
+static const char parts_of_a_gpu[] = "warp wave wavefront block cta thread shfl subgroup";
+
 static const struct pattern operator_patterns[] = {
-    {KERNEL_MOE, "moe"},
+    {KERNEL_MOE, "moe fmoe"},
     {KERNEL_ATTENTION, "attention attn sdpa"},
     {KERNEL_CONVOLUTION, "convolution ::conv1d ::conv2d ::conv3d ::conv_"},
     {KERNEL_NORMALIZATION,
      "layer_norm batch_norm group_norm instance_norm rms_norm rmsnorm softmax"},
-    {KERNEL_OPTIMIZER, "_foreach_ _fused_adam _fused_sgd"},
-    {KERNEL_GEMM,
-     "::mm ::addmm ::bmm ::baddbmm matmul ::linear gemm _scaled_mm _grouped_mm ::addmv ::mv ::dot"},
-    {KERNEL_REDUCTION, "::sum ::mean ::max ::min ::amax ::argm ::var ::std ::norm _norm ::all "
-                       "::any ::cumsum ::topk ::sort pool _loss"},
+    {KERNEL_LAYOUT, "_foreach_copy_"},
+    {KERNEL_OPTIMIZER, "_foreach_ _fused_adam* _fused_sgd"},
+    {KERNEL_GEMM, "::mm ::addmm ::bmm ::baddbmm matmul ::linear *gemm _scaled_mm _grouped_mm "
+                  "::addmv ::mv ::dot"},
+    {KERNEL_REDUCTION, "::sum ::mean ::max ::min ::amax ::argm* ::var ::std ::norm _norm ::all "
+                       "::any ::cumsum ::topk ::sort *pool* _loss"},
     {KERNEL_LAYOUT,
      "::cat ::stack ::index ::gather ::scatter ::embedding ::contiguous ::flip ::roll"},
-    {KERNEL_ELEMENTWISE, "::add ::sub ::mul ::div ::copy_ ::fill_ ::where ::clamp"},
+    {KERNEL_ELEMENTWISE,
+     "::add ::addcmul ::addcdiv ::sub ::mul ::div ::copy_ ::fill_ ::where ::clamp"},
 };
 
 struct given_pattern {
@@ -136,20 +146,12 @@ struct error *load_kernel_kinds(const char *path)
 
 static enum kernel_kind match(const struct pattern *patterns, size_t count, struct str name)
 {
-    char lower[LONGEST_COMPARED];
-    size_t length = name.length < sizeof lower ? name.length : sizeof lower;
-    for (size_t i = 0; i < length; i++)
-        lower[i] = (char)tolower((unsigned char)name.bytes[i]);
     for (size_t i = 0; i < count; i++) {
-        struct str words = str_from(patterns[i].words);
-        for (struct str word; str_next_item(&words, ' ', &word);) {
-            bool is_found = word.bytes[0] == '^'
-                                ? length >= word.length - 1 &&
-                                      memcmp(lower, word.bytes + 1, word.length - 1) == 0
-                                : memmem(lower, length, word.bytes, word.length) != NULL;
-            if (is_found)
-                return patterns[i].kind;
-        }
+        if (!has_term(name, patterns[i].words))
+            continue;
+        if (patterns[i].kind != KERNEL_COMMUNICATION ||
+            has_term(name, "nccl* rccl* msccl* nvshmem*") || !has_term(name, parts_of_a_gpu))
+            return patterns[i].kind;
     }
     return KERNEL_OTHER;
 }
@@ -176,6 +178,9 @@ enum kernel_kind kind_of_kernel(struct str name, bool *is_given)
             ? (struct str){full.bytes, (size_t)(base.bytes - full.bytes) + base.length}
             : full;
     enum kernel_kind kind = match(kernel_patterns, COUNT_OF(kernel_patterns), scoped);
+    // PyTorch copies lists of tensors with the kernel that its optimizers use.
+    if (kind == KERNEL_OPTIMIZER && CONTAINS_ANY(full, "CopyFunctor", "::Copy<"))
+        return KERNEL_LAYOUT;
     if (kind != KERNEL_OTHER)
         return kind;
     kind = match(kernel_patterns, COUNT_OF(kernel_patterns), full);
@@ -199,5 +204,7 @@ enum kernel_kind combine_kinds(enum kernel_kind of_kernel, enum kernel_kind of_o
                     of_operator == KERNEL_MOE;
     bool stands_alone =
         of_kernel == KERNEL_COMMUNICATION || of_kernel == KERNEL_LAYOUT || of_kernel == KERNEL_COPY;
+    if (of_kernel == KERNEL_OPTIMIZER && of_operator == KERNEL_LAYOUT)
+        return KERNEL_LAYOUT;
     return of_kernel == KERNEL_OTHER || (is_whole && !stands_alone) ? of_operator : of_kernel;
 }

@@ -53,11 +53,11 @@ static enum role role_of_range(struct str name)
         return ROLE_LOADING;
     if (str_is(name, "garbage collection") || str_is(name, "Python GC"))
         return ROLE_COLLECTING;
-    char buffer[256];
-    struct str letters = lower_letters(name, buffer, sizeof buffer);
-    // "Torch-Compiled Region" and "CompiledFunction" run code; they do not compile it.
-    bool compiles = CONTAINS_ANY(letters, "compil", "dynamotimed", "autotun", "warmup") &&
-                    !str_contains(letters, "compiled");
+    // Dynamo's and Inductor's timers, and XLA's compiler. What a user calls a range decides
+    // nothing.
+    bool compiles = str_ends_with(name, "(dynamo_timed)") || str_is(name, "backend_compile") ||
+                    str_starts_with(name, "backend_compile_and_load") ||
+                    str_starts_with(name, "XlaCompile") || str_starts_with(name, "XlaAutotuner");
     return compiles ? ROLE_COMPILATION : ROLE_NONE;
 }
 
@@ -104,7 +104,10 @@ static struct error *make_label(const struct labeller *labeller, struct label_ke
         out->role = out->kernel_kind == KERNEL_COMMUNICATION ? ROLE_COMMUNICATION : ROLE_NONE;
     } else if (kind == EVENT_OPERATOR) {
         out->kernel_kind = kind_of_operator(parsed.name);
-        out->phase = str_starts_with(parsed.name, "Optimizer.") ? PHASE_OPTIMIZER : PHASE_NONE;
+        if (str_starts_with(parsed.name, "Optimizer."))
+            out->phase = PHASE_OPTIMIZER;
+        else if (out->role == ROLE_LOADING)
+            out->phase = PHASE_DATA;
     } else if (KIND_BIT(kind) & RANGE_KINDS) {
         out->phase = phase_of_name(parsed.name);
     } else if (out->role == ROLE_COPY) {

@@ -21,6 +21,7 @@ static const char standard_modules[] =
 void line_finder_deinit(struct line_finder *finder)
 {
     map_deinit(&finder->line_of_stack);
+    map_deinit(&finder->own_lines_of_line);
 }
 
 static bool is_standard_module(struct str name)
@@ -33,13 +34,26 @@ static bool is_standard_module(struct str name)
     return false;
 }
 
+// Wherever its cache is, Inductor names a file by a hash in base 32 after a "c", and the file's
+// folder by the first two characters of that hash.
+static bool is_from_inductor(struct str path)
+{
+    const size_t hash_length = 51, length = strlen("ab/c") + hash_length + strlen(".py");
+    if (path.length < length || !str_ends_with(path, ".py"))
+        return false;
+    const char *folder = path.bytes + path.length - length, *hash = folder + strlen("ab/c");
+    return memcmp(folder + 2, "/c", 2) == 0 && memcmp(folder, hash, 2) == 0 &&
+           strspn(hash, "abcdefghijklmnopqrstuvwxyz234567") == hash_length;
+}
+
 bool is_library_file(struct str path)
 {
     // Code that was generated, and the machinery that runs it, is no more the user's to change.
     if (path.length == 0 ||
         (path.bytes[0] == '<' && !str_is(path, "<string>") && !str_is(path, "<stdin>") &&
          !str_starts_with(path, "<ipython")) ||
-        CONTAINS_ANY(path, "torchinductor_", "torch_compile_cache", "/sitecustomize.py"))
+        CONTAINS_ANY(path, "torchinductor_", "torch_compile_cache", "/sitecustomize.py") ||
+        is_from_inductor(path))
         return true;
     bool is_installed = str_contains(path, "-packages/");
     if (!is_installed && str_contains(path, "/lib/python3"))
@@ -51,6 +65,21 @@ bool is_library_file(struct str path)
                             "/torch/optim/", "/torch/cuda/", "/torch/distributed/");
     return str_is(top, "torch") || str_is(top, "triton") || str_is(top, "warpline") ||
            (!is_installed && is_standard_module(top));
+}
+
+// PyTorch's profiler cuts "site-packages" off too, so there packages are known by their names.
+static const char known_packages[] =
+    "accelerate apex bitsandbytes cupy datasets deepspeed diffusers einops flash_attn flax jax "
+    "lightning lightning_fabric megatron numpy optax pandas peft PIL pytorch_lightning safetensors "
+    "scipy sglang sklearn timm tokenizers torchaudio torchmetrics torchvision tqdm "
+    "transformer_engine transformers trl vllm wandb xformers";
+
+static bool is_installed_file(struct str path)
+{
+    struct str top = STR(""), rest = path;
+    str_next_item(&rest, '/', &top);
+    return str_contains(path, "-packages/") ||
+           (rest.length > 0 && str_has_item(str_from(known_packages), ' ', top));
 }
 
 struct error *find_line(struct line_finder *finder, int64_t stack, stack_id *out)
@@ -69,6 +98,28 @@ struct error *find_line(struct line_finder *finder, int64_t stack, stack_id *out
     for (int64_t walked = stack; walked != at; walked = stacks_frame(trace->stacks, walked).caller)
         TRY(map_put(&finder->line_of_stack, (uint64_t)walked, *out));
     return at && !known ? map_put(&finder->line_of_stack, (uint64_t)at, *out) : NULL;
+}
+
+struct error *find_own_lines(struct line_finder *finder, int64_t stack, stack_id *out)
+{
+    const struct trace *trace = finder->trace;
+    stack_id line;
+    TRY(find_line(finder, stack, &line));
+    const uint64_t *known = map_find(&finder->own_lines_of_line, line);
+    *out = known ? (stack_id)*known : 0;
+    if (known || !line)
+        return NULL;
+    stack_id own = line;
+    while (own &&
+           is_installed_file(names_text(trace->names, stacks_frame(trace->stacks, own).file)))
+        TRY(find_line(finder, stacks_frame(trace->stacks, own).caller, &own));
+    struct frame outer = stacks_frame(trace->stacks, own),
+                 inner = stacks_frame(trace->stacks, line);
+    outer.caller = inner.caller = 0;
+    if (own && own != line)
+        TRY(stacks_intern(trace->stacks, outer, &inner.caller));
+    TRY(stacks_intern(trace->stacks, inner, out));
+    return map_put(&finder->own_lines_of_line, line, *out);
 }
 
 void append_line(struct text *out, const struct trace *trace, int64_t stack)

@@ -6,11 +6,15 @@
 struct line_finder {
     const struct trace *trace;
     struct map line_of_stack;
+    struct map own_lines_of_line;
 };
 
 void line_finder_deinit(struct line_finder *finder);
 // Gives the stack whose innermost frame is that line; 0 if there is none.
 MUST_CHECK struct error *find_line(struct line_finder *finder, int64_t stack, stack_id *out);
+// The same line, without its callers. If it lies in an installed package, its one caller is the
+// innermost line outside all packages, which is the user's own.
+MUST_CHECK struct error *find_own_lines(struct line_finder *finder, int64_t stack, stack_id *out);
 bool is_library_file(struct str path);
 // "train.py:88". A long path keeps its last parts.
 void append_line(struct text *out, const struct trace *trace, int64_t stack);

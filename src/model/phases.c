@@ -1,11 +1,13 @@
 #include "model/phases.h"
 
+#include "model/vocabulary.h"
 #include "trace/patterns.h"
 
 #include <ctype.h>
 
-const char *const phase_names[PHASE_COUNT] = {"[no phase]", "forward", "optimizer", "backward",
-                                              "prefill",    "decode",  "mixed"};
+const char *const phase_names[PHASE_COUNT] = {"[no phase]", "forward",   "optimizer", "backward",
+                                              "prefill",    "decode",    "mixed",     "data",
+                                              "evaluation", "checkpoint"};
 
 static bool counts_some(struct str digits)
 {
@@ -27,6 +29,31 @@ static enum phase phase_of_requests(bool prefills, bool decodes)
            : prefills          ? PHASE_PREFILL
            : decodes           ? PHASE_DECODE
                                : PHASE_NONE;
+}
+
+static enum phase phase_of_words(struct str name)
+{
+    static const char fillers[] =
+        "step loop run model epoch batch the a train training get next load loading wait for";
+    if (has_term(name, "prefill"))
+        return PHASE_PREFILL;
+    if (is_made_of(name, "decode", "step batch"))
+        return PHASE_DECODE;
+    bool is_forward = has_term(name, "forward fwd"), is_backward = has_term(name, "backward bwd");
+    if (is_forward != is_backward)
+        return is_forward ? PHASE_FORWARD : PHASE_BACKWARD;
+    if (str_starts_with(name, "enumerate(DataLoader)") || str_is(name, "get_batch") ||
+        str_is(name, "next_batch") ||
+        is_made_of(name, "data dataloader dataloading loader", fillers))
+        return PHASE_DATA;
+    if (is_made_of(name, "eval evaluate evaluation validate validation", fillers))
+        return PHASE_EVALUATION;
+    if (is_made_of(name, "checkpoint checkpointing ckpt", "save saving write model step"))
+        return PHASE_CHECKPOINT;
+    // Lightning runs the whole of a step inside its optimizer's.
+    if (str_starts_with(name, "[pl]"))
+        return has_term(name, "validation_step") ? PHASE_EVALUATION : PHASE_NONE;
+    return has_term(name, "optim optimizer optimiser") ? PHASE_OPTIMIZER : PHASE_NONE;
 }
 
 enum phase phase_of_name(struct str name)
@@ -52,20 +79,30 @@ enum phase phase_of_name(struct str name)
     // XLA's ranges carry the names of its compiler passes, such as "collective-pipeliner-forward".
     if (str_contains(name, "#name="))
         return PHASE_NONE;
-    char buffer[128];
-    struct str letters = lower_letters(name, buffer, sizeof buffer);
-    if (str_starts_with(letters, "prefill") || str_ends_with(letters, "prefill"))
-        return PHASE_PREFILL;
-    if (str_is(letters, "decode") || str_is(letters, "decodestep") ||
-        str_is(letters, "decodebatch"))
-        return PHASE_DECODE;
-    bool is_forward = str_contains(letters, "forward") || str_is(letters, "fwd");
-    bool is_backward = str_contains(letters, "backward") || str_is(letters, "bwd");
-    if (is_forward != is_backward)
-        return is_forward ? PHASE_FORWARD : PHASE_BACKWARD;
-    // Lightning runs the whole of a step inside its optimizer's.
-    return str_contains(letters, "optim") && !str_starts_with(name, "[pl]") ? PHASE_OPTIMIZER
-                                                                            : PHASE_NONE;
+    return phase_of_words(name);
+}
+
+enum phase phase_of_frame(struct str file, struct str function)
+{
+    if (str_ends_with(file, "utils/data/dataloader.py"))
+        return PHASE_DATA;
+    if (CONTAINS_ANY(file, "torch/serialization.py", "safetensors/", "distributed/checkpoint/",
+                     "orbax/"))
+        return PHASE_CHECKPOINT;
+    if (str_ends_with(file, "/loops/evaluation_loop.py"))
+        return PHASE_EVALUATION;
+    if (CONTAINS_ANY(file, "torch/optim/"))
+        return PHASE_OPTIMIZER;
+    if (str_ends_with(file, "torch/autograd/graph.py"))
+        return PHASE_BACKWARD;
+    if (!CONTAINS_ANY(file, "transformers/", "lightning/", "accelerate/", "deepspeed/",
+                      "megatron/"))
+        return PHASE_NONE;
+    if (has_term(function, "save_checkpoint save_pretrained save_model save_state"))
+        return PHASE_CHECKPOINT;
+    return has_term(function, "evaluate evaluation_loop") && !has_term(function, "maybe")
+               ? PHASE_EVALUATION
+               : PHASE_NONE;
 }
 
 void phases_deinit(struct phases *phases)
@@ -85,8 +122,9 @@ struct error *phases_init(struct phases *phases, const struct model *model)
     FOR_EACH_ITEM(item, &model->operators) {
         phases->trains |= item->role == ROLE_BACKWARD;
         // Until 2022, PyTorch wrote its own ranges as operators.
-        if (item_type(model, item)->label.phase == PHASE_OPTIMIZER)
-            TRY(intervals_add(&phases->when[PHASE_OPTIMIZER], item->start, item->end));
+        enum phase phase = (enum phase)item_type(model, item)->label.phase;
+        if (phase != PHASE_NONE)
+            TRY(intervals_add(&phases->when[phase], item->start, item->end));
     }
     for (size_t i = 0; i < PHASE_COUNT; i++) {
         intervals_settle(&phases->when[i]);
@@ -95,19 +133,37 @@ struct error *phases_init(struct phases *phases, const struct model *model)
     return NULL;
 }
 
+// The later phases are the surer: a closure runs the forward pass inside the optimizer's range.
+static enum phase marked_phase(const struct phases *phases, int64_t time,
+                               const struct origin *origin)
+{
+    for (size_t phase = PHASE_COUNT - 1; !phases->is_empty && phase > PHASE_NONE; phase--) {
+        if (!intervals_hold(&phases->when[phase], time, time))
+            continue;
+        if (phase != PHASE_OPTIMIZER ||
+            (!origin->module && !intervals_hold(&phases->when[PHASE_FORWARD], time, time)))
+            return (enum phase)phase;
+    }
+    return PHASE_NONE;
+}
+
+enum phase phase_of_host(const struct phases *phases, int64_t time, const struct origin *origin)
+{
+    if (origin->is_backward)
+        return PHASE_BACKWARD;
+    enum phase phase = marked_phase(phases, time, origin);
+    return !phase && origin->module ? PHASE_FORWARD : phase;
+}
+
 enum phase phase_of_work(const struct phases *phases, const struct model *model,
                          const struct item *work, const struct origin *origin)
 {
     if (origin->is_backward)
         return PHASE_BACKWARD;
     const struct item *call = phases->is_empty ? NULL : call_of(model, work);
-    // The later phases are the surer: a closure runs the forward pass inside the optimizer's range.
-    for (size_t phase = PHASE_COUNT; call && --phase > PHASE_NONE;)
-        if (intervals_hold(&phases->when[phase], call->start, call->start) &&
-            (phase != PHASE_OPTIMIZER ||
-             (!origin->module &&
-              !intervals_hold(&phases->when[PHASE_FORWARD], call->start, call->start))))
-            return (enum phase)phase;
+    enum phase phase = call ? marked_phase(phases, call->start, origin) : PHASE_NONE;
+    if (phase)
+        return phase;
     if (phases->trains && item_type(model, work)->label.kernel_kind == KERNEL_OPTIMIZER)
         return PHASE_OPTIMIZER;
     bool is_marked = phases->when[PHASE_FORWARD].count > 0;

@@ -13,10 +13,18 @@ enum phase {
     PHASE_PREFILL,
     PHASE_DECODE,
     PHASE_MIXED,
+    PHASE_DATA,
+    PHASE_EVALUATION,
+    PHASE_CHECKPOINT,
     PHASE_COUNT
 };
 
 extern const char *const phase_names[PHASE_COUNT];
+
+static inline bool is_serving(int64_t phase)
+{
+    return phase >= PHASE_PREFILL && phase <= PHASE_MIXED;
+}
 
 // What a range of this name says; for a server's step, from the requests that it counts.
 enum phase phase_of_name(struct str name);
@@ -31,3 +39,8 @@ MUST_CHECK struct error *phases_init(struct phases *phases, const struct model *
 void phases_deinit(struct phases *phases); // Accepts a zeroed one.
 enum phase phase_of_work(const struct phases *phases, const struct model *model,
                          const struct item *work, const struct origin *origin);
+// Of the host's time at `time`. `origin` is that of the operator or module there, and may be
+// zeroed.
+enum phase phase_of_host(const struct phases *phases, int64_t time, const struct origin *origin);
+// What one frame of a Python stack says, if it is a framework's.
+enum phase phase_of_frame(struct str file, struct str function);

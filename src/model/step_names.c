@@ -1,5 +1,6 @@
 // The names that frameworks and people give to a step's range.
 #include "model/steps.h"
+#include "model/vocabulary.h"
 #include "trace/labels.h"
 #include "trace/patterns.h"
 
@@ -60,16 +61,14 @@ struct str step_family(struct str name)
 unsigned step_likeness(struct str name)
 {
     struct str family = step_family(name);
-    if (phase_of_name(name) >= PHASE_PREFILL && family.length < without_serial_number(name).length)
+    if (is_serving(phase_of_name(name)) && family.length < without_serial_number(name).length)
         return OF_A_SERVER;
     char buffer[128];
     struct str letters = lower_letters(family, buffer, sizeof buffer);
     for (size_t i = 0; i < COUNT_OF(words); i++)
         if (str_is(letters, words[i]))
             return FIRST_WORD + (unsigned)i;
-    bool is_part = CONTAINS_ANY(letters, "optim", "adam", "sgd", "sched", "scaler", "forward",
-                                "backward", "callback");
-    return !is_part && (str_ends_with(letters, "step") || str_ends_with(letters, "iteration"))
-               ? ENDS_LIKE_ONE
-               : 0;
+    bool is_part =
+        has_term(family, "optim* adam adamw sgd sched* scaler forward backward callback");
+    return !is_part && ends_in_word(family, "step substep timestep iteration") ? ENDS_LIKE_ONE : 0;
 }

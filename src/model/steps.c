@@ -117,7 +117,7 @@ static struct error *find_annotated(const struct model *model, const char *patte
                                          .label = item_label(model, range),
                                          .thread = item_lane(model, range),
                                          .host_duration = item_duration(range),
-                                         .phase = phase >= PHASE_PREFILL ? phase : PHASE_NONE}));
+                                         .phase = is_serving(phase) ? phase : PHASE_NONE}));
     }
     int64_t most_covered = 0;
     for (size_t i = 0; i < candidates.list.count; i++) {

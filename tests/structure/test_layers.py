@@ -15,8 +15,8 @@ MAY_INCLUDE = {
     "wpl": "base trace",
     "read": "base trace wpl spool",
     "model": "base trace",
-    "query": "base trace model",
-    "analyze": "base trace model query",
+    "statistics": "base trace model",
+    "analyze": "base trace model statistics",
     "write": "base trace wpl analyze",
     "sample": "base spool nvidia cpython",
     "session": "nvidia base spool trace read wpl model sample",
@@ -33,7 +33,7 @@ AGENT = BUILD / "lib" / "libwarpline-agent.so"
 @pytest.mark.parametrize("layer", sorted(path.name for path in (ROOT / "src").iterdir()))
 def test_a_layer_includes_only_those_below_it(layer):
     allowed = {layer, *MAY_INCLUDE[layer].split()}
-    allowed |= {"model", "query"} if "analyze" in allowed else set()
+    allowed |= {"model", "statistics"} if "analyze" in allowed else set()
     for path in (ROOT / "src" / layer).rglob("*.[ch]"):
         assert set(re.findall(r'^#include "(\w+|\.\.)/', path.read_text(), re.M)) <= allowed, path
 

@@ -32,10 +32,12 @@ static void quote(struct text *out, struct str name)
                 is_long ? "..." : "");
 }
 
+// Garbage collections are warpline's own ranges, and go on in a job that is stuck.
 static int64_t last_end(const struct item_list *items, int64_t last)
 {
     for (size_t i = 0; i < items->count; i++)
-        last = items->items[i].is_hidden ? last : most(last, items->items[i].end);
+        if (!items->items[i].is_hidden && items->items[i].role != ROLE_COLLECTING)
+            last = most(last, items->items[i].end);
     return last;
 }
 

@@ -4,7 +4,7 @@
 #include "analyze/report.h"
 #include "model/launches.h"
 #include "model/nesting.h"
-#include "query/groups.h"
+#include "statistics/groups.h"
 
 // Selects the report's own kinds, GPU work and calls.
 void select_launches(const struct request *request, struct selection *selection);

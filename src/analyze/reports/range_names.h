@@ -1,7 +1,7 @@
 // The option :nvtx-name, which puts the innermost range around a kernel's launch before its name.
 #pragma once
 #include "analyze/report.h"
-#include "query/groups.h"
+#include "statistics/groups.h"
 
 // The kinds that a model needs besides, for this request.
 kind_set kinds_for_range_names(const struct request *request);

@@ -3,7 +3,7 @@
 #include "analyze/columns.h"
 #include "analyze/reports/range_names.h"
 #include "analyze/words.h"
-#include "query/groups.h"
+#include "statistics/groups.h"
 
 #include <inttypes.h>
 #include <stdio.h>

@@ -1,7 +1,7 @@
 // Values gathered under keys, and their statistics: the GROUP BY of the reports.
 #pragma once
 #include "base/order.h"
-#include "query/distribution.h"
+#include "statistics/distribution.h"
 #include "trace/key_set.h"
 #include "trace/labels.h"
 

@@ -1,4 +1,4 @@
-#include "query/digests.h"
+#include "statistics/digests.h"
 
 #include "trace/bytes.h"
 

@@ -1,7 +1,7 @@
 // A summary's digests: for each process and name, the statistics of the events' durations or sizes.
 #pragma once
 #include "model/labeller.h"
-#include "query/groups.h"
+#include "statistics/groups.h"
 #include "trace/batcher.h"
 
 void digests_select(struct selection *selection);

@@ -1,9 +1,9 @@
-#include "query/groups.h"
+#include "statistics/groups.h"
 
 #include "base/parallel.h"
 #include "base/sort.h"
 #include "model/labeller.h"
-#include "query/digests.h"
+#include "statistics/digests.h"
 
 #include <stdlib.h>
 

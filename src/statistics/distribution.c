@@ -1,4 +1,4 @@
-#include "query/distribution.h"
+#include "statistics/distribution.h"
 
 #include <math.h>
 #include <stdlib.h>

@@ -1,3 +1,0 @@
-warpline_layer(query warpline_model m)
-# Times come from files. Absurd ones may give absurd figures, but never undefined behaviour.
-target_compile_options(warpline_query PRIVATE -fwrapv)
