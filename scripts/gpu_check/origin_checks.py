@@ -65,7 +65,9 @@ def operators(machine: Machine) -> str:
     steps = capture(machine, "annotated", annotated_job(machine), "convolution")["steps"]
     found = machine.rows("convolution", "op_sum", "Operator")
     require("aten::addmm" in found, f"aten::addmm launched nothing; these did: {list(found)}")
-    require_equal("steps", len(machine.table("convolution", "step_sum")), steps)
+    # The first has no optimiser's update before it.
+    whole_steps = len(machine.table("convolution", "step_sum"))
+    require(steps - 1 <= whole_steps <= steps, f"of {steps} steps, {whole_steps} were found")
     return f"{len(found)} operators launched GPU work"
 
 

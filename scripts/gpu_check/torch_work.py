@@ -119,7 +119,7 @@ def as_graph(work: Work) -> Work:
 
 
 def many_layers() -> Work:
-    model = nn.Sequential(*(nn.Linear(64, 64) for _ in range(100))).cuda()
+    model = nn.Sequential(*(nn.Linear(64, 64) for _ in range(500))).cuda()
     return inference(model, torch.ones(8, 64, device="cuda"), STEPS)
 
 

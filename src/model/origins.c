@@ -79,6 +79,11 @@ static const struct item *forward_of(const struct origins *origins, const struct
 {
     const struct model *model = origins->model;
     int64_t sequence = attributes_of(model, backward).sequence;
+    // Autograd's range around a node has no number, but it holds the sums that follow the node.
+    const struct item *node = backward + 1;
+    if (!sequence && node < model->operators.items + model->operators.count &&
+        parent_of(&model->operators, node) == backward && is_backward(model, node))
+        sequence = attributes_of(model, node).sequence;
     const struct numbered_operator *all = origins->forward.items;
     size_t end =
         PARTITION_POINT(at, 0, origins->forward.count,
