@@ -53,7 +53,8 @@ def graph(machine: Machine) -> str:
     """torch.profiler knows nothing of a graph's kernels, so it sees the same code run eagerly."""
     found = compare(machine, "graph-of-blocks", "inferring-blocks")
     modules = {kernel["module"] for kernel in kernels_of(machine, "graph-of-blocks")}
-    require("1.down" in modules, f"the last layer is not among {modules}")
+    has_last = any(str(module).endswith("1.down") for module in modules)
+    require(has_last, f"the last layer is not among {modules}")
     return found
 
 

@@ -58,7 +58,7 @@ def convolution() -> Work:
     return train(model.cuda(), torch.ones(16, 8, 32, 32, device="cuda"))
 
 
-def llama() -> Work:
+def llama(count: int = STEPS) -> Work:
     """It needs Transformers."""
     from transformers import LlamaConfig, LlamaForCausalLM
 
@@ -73,7 +73,7 @@ def llama() -> Work:
         model(input_ids=tokens, labels=tokens).loss.backward()
         optimizer.step()
 
-    return warmed(step)
+    return warmed(step, count)
 
 
 class Block(nn.Module):
@@ -159,6 +159,7 @@ KINDS: dict[str, Callable[[], Work]] = {
     "training": training,
     "convolution": convolution,
     "llama": llama,
+    "short-llama": lambda: llama(1),
     "eager-blocks": eager_blocks,
     "compiled-blocks": compiled_blocks,
     "inferring-blocks": lambda: inference(*blocks(), 2),

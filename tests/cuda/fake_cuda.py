@@ -8,6 +8,7 @@ from support import BUILD, DEADLINE, info, stats, warpline
 
 SIM = BUILD / "tests" / "cuda-sim"
 REPLAY = BUILD / "tests" / "cupti-replay"
+ON_STANDIN = BUILD / "tests" / "on-standin"
 STANDINS = BUILD / "tests" / "standin"
 KERNEL_KIND = 1 << 10
 TRACE = "out.wpl"

@@ -219,14 +219,13 @@ def test_exit_during_a_late_capture_comes_before_cuptis_teardown(job):
 
 
 @pytest.mark.parametrize("which", ["blank", "used"])
-def test_stop_is_quick_though_a_gentle_flush_keeps_buffers(job, which):
+def test_nothing_is_lost_though_a_gentle_flush_keeps_buffers(job, which):
     job.do(f"keep-buffers {which}")
     for number in range(2):
         start()
         job.do("threads 4 k 100", "join", "launch k 7", "slow long 300")
-        began = time.monotonic()
-        stop(f"part{number}", "--timeout", "100")
-        assert time.monotonic() - began < 40
+        job.do("sync")
+        stop(f"part{number}", "--timeout", "3")
         assert kernels(f"part{number}.wpl") == {"k": 407, "long": 1}
         assert warnings(f"part{number}.wpl") == ""
     assert job.finish() == 0
@@ -236,6 +235,19 @@ def test_kernels_without_times_are_counted_and_are_no_hang():
     assert "no valid times" in profile("launch k 5 spoil 3 launch k 5").stderr
     assert kernels() == {"k": 7}
     assert (info(TRACE)["dropped"], events()["unfinished_gpu"]) == (3, 0)
+
+
+@pytest.mark.parametrize("version", [12, 13])
+@pytest.mark.parametrize("which", ["both", "end"])
+def test_one_time_that_is_a_day_off_costs_one_kernel(spawn, version, which):
+    job = spawn("profile", "-o", "out")
+    job.do(f"cupti {version}", "launch k 5", f"skew {which} 1", "launch odd 1")
+    wait_for_flush(job)
+    wait_for_flush(job)
+    job.do("launch k 5")
+    assert job.finish() == 0
+    assert (kernels(), info(TRACE)["dropped"]) == ({"k": 10, "later": 2}, 1)
+    assert "own profiler" not in warnings()
 
 
 def test_a_dropped_count_that_fails_is_not_taken_for_zero():

@@ -1,28 +1,17 @@
 """scripts/gpu-check, on the stand-in driver."""
 
 import lzma
+import platform
+import shutil
 import sys
+import zipfile
 from pathlib import Path
 
 import pytest
-from fake_cuda import REPLAY, STANDINS, TRACE, events, kernels
-from support import BUILD, ROOT, run, table, warpline
+from fake_cuda import ON_STANDIN, REPLAY, STANDINS, TRACE, events, kernels
+from support import BUILD, ROOT, TORCH_PYTHON, run, table, warpline
 
-CHECKS = [
-    "counts",
-    "graphs",
-    "ranges",
-    "in-flight",
-    "kill",
-    "overhead",
-    "captures",
-    "idle-gaps",
-    "late-exit",
-    "buffers",
-    "waits",
-    "metrics",
-    "memory",
-]
+GPU_CHECK = ROOT / "scripts" / "gpu-check"
 
 
 @pytest.fixture(autouse=True)
@@ -32,13 +21,36 @@ def standin_driver(monkeypatch):
 
 
 def gpu_check(*words, **options):
-    return run(sys.executable, ROOT / "scripts" / "gpu-check", *words, **options)
+    return run(sys.executable, GPU_CHECK, *words, **options)
 
 
-def test_the_cuda_checks_pass():
-    result = gpu_check(*CHECKS, status=None)
-    assert result.stdout.endswith(f"{len(CHECKS)} passed, 0 failed, 0 skipped\n"), result.stdout
-    assert result.returncode == 0
+def test_every_check_passes(monkeypatch):
+    # The GPU's time then decides each step that is predicted, however busy this machine is.
+    monkeypatch.setenv("STANDIN_KERNEL_NS", "*gemm_32x32=60000,*elementwise*=2000")
+    monkeypatch.setenv("WARPLINE_CUPTI", f"{STANDINS}/libcupti.so.13")
+    words = [ON_STANDIN, TORCH_PYTHON, GPU_CHECK, "--timeout", "900", "--tolerance", "60"]
+    result = run(*words, status=None, timeout=1000)
+    assert result.stdout.endswith(" passed, 0 failed, 0 skipped\n"), result.stdout
+    assert (result.returncode, result.stdout.count("\nPASS  origins-")) == (0, 3)
+
+
+@pytest.mark.xdist_group("toolchain")
+def test_the_bundle_is_small_and_runs_by_itself_on_glibc_2_28():
+    if not shutil.which("micromamba"):
+        pytest.skip("the bundle's compiler needs micromamba")
+    gpu_check("--bundle", "bundle", timeout=1500)
+    assert Path("bundle").stat().st_size < 30e6
+    assert "exists" in gpu_check("--bundle", "bundle", status=2).stderr
+    result = run(sys.executable, "-S", "bundle", "counts", "graphs", "--tapes", "tapes")
+    assert result.stdout.endswith("4 passed, 0 failed, 2 skipped\n"), result.stdout
+    result = run(sys.executable, "-S", "bundle", "bench", "--quick", status=None)
+    assert "GPU: a kernel launch, over" in result.stdout, result.stderr
+
+    zipfile.ZipFile("bundle").extractall("files")
+    sysroot = ROOT / f"build/toolchain/{platform.machine()}-conda-linux-gnu/sysroot/lib64"
+    (loader,) = sysroot.glob("ld-linux-*.so.?")
+    old = [loader, "--library-path", sysroot, "files/build/bin/warpline"]
+    assert run(*old, "--version").stdout == warpline("--version").stdout
 
 
 def replay(tape, *flags):

@@ -22,6 +22,7 @@ subprocess.run(["{BUILD}/tests/cuda-sim", "launch", "gemm", "7"], capture_output
 """
 
 
+@pytest.mark.xdist_group("toolchain")
 def test_the_wheel_runs_the_main_job(tmp_path):
     if not shutil.which("micromamba"):
         pytest.skip("scripts/wheel needs micromamba")

@@ -18,9 +18,10 @@ def launch(
     dumps=json.dumps,
     here=sys._getframe,
     keep=keep,
+    stream=None,
 ):
     frame, stack = here(), []
-    _, line = call(keep(name.encode()), 1, 1, 1, 1, 1, 1, 0, None, None, None), frame.f_lineno
+    _, line = call(keep(name.encode()), 1, 1, 1, 1, 1, 1, 0, stream, None, None), frame.f_lineno
     while frame:
         function = getattr(frame.f_code, "co_qualname", frame.f_code.co_name)
         stack.append([function, frame.f_code.co_filename, line or frame.f_lineno])

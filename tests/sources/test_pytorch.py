@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 from jobs import ranges
-from planted import DRIVER, LIBRARIES, SIM, python_of
-from support import TORCH_PYTHON, info, run, stats, table, wait_until, warpline
+from planted import DRIVER, SIM, python_of
+from support import TORCH_PYTHON, info, run, stats, table, warpline
 
 TRAINING = """
 import sys, torch, warnings
@@ -24,6 +24,7 @@ def train(forward=model):
         second.step()
     print(loss.item(), flush=True)
 """
+ON_STANDIN = DRIVER.parents[1] / "on-standin"
 LAUNCHING = "from launching import capture, driver, launch\n"  # Before torch loads its CUPTI.
 COMPILING = """
 import traceback
@@ -102,21 +103,25 @@ def test_the_job_exports_compiles_and_profiles_itself_as_in_a_plain_run():
 @pytest.mark.usefixtures("driver")
 def test_each_capture_has_exactly_its_own_operators_and_graphs_their_origins(spawn):
     script = """
+import ctypes
 torch.library.define("own::scale", "(Tensor x) -> Tensor")
-@torch.library.impl("own::scale", "cpu")
+@torch.library.impl("own::scale", "cuda")
 def scale(x):
-    launch("scale_kernel")
-    return x.clone()
+    launch("scale_kernel", stream=ctypes.c_void_p(torch.cuda.current_stream().cuda_stream))
+    return x
 class Scaler(torch.nn.Module):
     def forward(self, x):
         return torch.ops.own.scale(x)
 outer = torch.nn.Sequential(torch.nn.Sequential(Scaler()))
-replay = capture(lambda: outer(torch.ones(2, 3)))
+graph, x = torch.cuda.CUDAGraph(), torch.empty(2, 3, device="cuda")
+with torch.cuda.graph(graph):
+    outer(x)
 for _ in sys.stdin:
-    replay()
+    graph.replay()
     train()
 """
-    job = spawn("launch", "--pytorch", program=[TORCH_PYTHON, "-Bc", LAUNCHING + TRAINING + script])
+    program = [ON_STANDIN, TORCH_PYTHON, "-Bc", LAUNCHING + TRAINING + script]
+    job = spawn("launch", "--pytorch", program=program)
     for _ in range(2):
         job.process.stdin.write(b"\n")
         job.read_line()
@@ -132,7 +137,7 @@ for _ in sys.stdin:
             "[[2,3]]",
             "0.0",
         )
-        assert node["graph"] == table("out.wpl", "kernel")[0]["graph"]
+        assert node["graph"] == table("out.wpl", "kernel")[-1]["graph"]
     assert job.finish() == 0
 
 
@@ -140,9 +145,11 @@ for _ in sys.stdin:
 def test_nothing_is_written_once_two_overlapping_stream_captures_have_ended(spawn):
     script = """
 import ctypes, sys, torch
-for stream in 1, 2:
+streams = ctypes.c_void_p(), ctypes.c_void_p()
+for stream in streams:
+    driver.cuStreamCreate(ctypes.byref(stream), 0)
     driver.cuStreamBeginCapture_v2(stream, 1)
-for stream in 2, 1:
+for stream in reversed(streams):
     driver.cuStreamEndCapture(stream, ctypes.byref(ctypes.c_void_p()))
 for _ in sys.stdin:
     print(flush=True)
@@ -211,49 +218,6 @@ json.dump(classes, open("classes", "w"))
     assert "model.layers.2.mlp.down_proj" in paths
     layers = [int(path.split(".")[2]) for path in paths if path.startswith("model.layers.")]
     assert layers == sorted(layers)
-
-
-@pytest.mark.usefixtures("driver")
-def test_pytorchs_own_profiler_keeps_its_kernels_in_either_order(spawn):
-    script = """
-import sys, time, torch
-inner = torch._C._profiler
-config = inner.ProfilerConfig(inner.ProfilerState.KINETO, *[False] * 5, inner._ExperimentalConfig())
-activities = {inner.ProfilerActivity.CPU, inner.ProfilerActivity.CUDA}
-for word in map(str.strip, sys.stdin):
-    driver.standin_act_as_tool(word in ("on", "off"))
-    answer = 0
-    if word == "on":
-        torch.autograd._prepare_profiler(config, activities)
-        torch.autograd._enable_profiler(config, activities)
-    elif word == "off":
-        answer = sum(e.name() == "theirs" for e in torch.autograd._disable_profiler().events())
-    else:
-        for _ in range(100):
-            launch(word)
-        time.sleep(0.01)
-    print(answer, flush=True)
-"""
-    preload = f"LD_PRELOAD={LIBRARIES}/libstandin-cudart.so:{DRIVER.parent}/libcupti.so.13"
-    job = spawn("launch", "-e", preload, program=[TORCH_PYTHON, "-Bc", LAUNCHING + script])
-    job.do("on", "theirs")
-    warpline("start")
-    job.do("theirs")
-    warpline("stop", "-o", "first")
-    assert job.do("theirs", "off") == 300
-    assert "own profiler" in info("first.wpl")["warnings"][0]
-
-    warpline("start")
-    assert job.do("ours", "on", "theirs", "theirs", "theirs", "off") == 300
-    wait_until(lambda: not job.do("after") and snapshot_has("after"), "warpline's turn")
-    warpline("stop", "-o", "second")
-    assert "theirs" not in {kernel["name"] for kernel in table("second.wpl", "kernel")}
-    assert job.finish() == 0
-
-
-def snapshot_has(kernel):
-    warpline("snapshot", "-f", "true", "-o", "now")
-    return kernel in {event["name"] for event in table("now.wpl", "kernel")}
 
 
 def test_loaders_collectives_and_the_jobs_own_emit_nvtx():

@@ -6,6 +6,8 @@
 #include <time.h>
 #include <unistd.h>
 
+#define SKEW_NS UINT64_C(100000000000000)
+
 enum {
     MAX_DEVICES = 16
 };
@@ -15,6 +17,7 @@ static _Atomic(timestamp_callback *) timestamps;
 static atomic_bool timestamps_are_tools;
 static atomic_bool system_thread_ids;
 static _Atomic int64_t kernels_to_spoil;
+static _Atomic enum spoiling spoiling;
 
 static union record devices[MAX_DEVICES];
 static size_t device_count, device_size;
@@ -97,14 +100,19 @@ void activity_submit(const union record *record, size_t size, uint64_t done_at)
     union record spoilt;
     if (record->kind == KIND_KERNEL && kernels_to_spoil > 0 && kernels_to_spoil-- > 0) {
         spoilt.kernel = record->kernel;
-        spoilt.kernel.start = spoilt.kernel.end = 0;
+        spoilt.kernel.end += SKEW_NS;
+        if (spoiling == SPOIL_BOTH_LATE)
+            spoilt.kernel.start += SKEW_NS;
+        if (spoiling == SPOIL_BOTH_MISSING)
+            spoilt.kernel.start = spoilt.kernel.end = 0;
         record = &spoilt;
     }
     buffers_append(record, size, done_at);
 }
 
-void activity_spoil(uint64_t kernels)
+void activity_spoil(uint64_t kernels, enum spoiling how)
 {
+    spoiling = how;
     kernels_to_spoil = (int64_t)kernels;
 }
 
@@ -169,7 +177,7 @@ int cuptiActivityRegisterTimestampCallback(timestamp_callback *callback)
     static _Atomic uint64_t repeats;
     bool is_tool = acting_as_tool();
     if (timestamps == callback && !is_tool)
-        activity_spoil(++repeats);
+        activity_spoil(++repeats, SPOIL_BOTH_MISSING);
     timestamps = callback;
     timestamps_are_tools = is_tool;
     return CUPTI_OK;

@@ -35,7 +35,7 @@ uint64_t activity_timestamp(void);
 uint64_t activity_to_timestamp(uint64_t time_ns);
 uint32_t activity_thread_id(void);
 void activity_submit(const union record *record, size_t size, uint64_t done_at);
-void activity_spoil(uint64_t kernels);
+void activity_spoil(uint64_t kernels, enum spoiling how);
 void activity_state(struct standin_state *out);
 
 // buffers.c

@@ -39,6 +39,12 @@ enum keeping {
     KEEP_USED,
 };
 
+enum spoiling {
+    SPOIL_BOTH_MISSING,
+    SPOIL_BOTH_LATE, // By more than a day.
+    SPOIL_END_LATE,
+};
+
 struct standin_state {
     bool subscribed;
     uint64_t kinds; // One bit for each enabled kind.
@@ -67,7 +73,7 @@ struct standin {
     void (*submit)(const union record *record, size_t size, uint64_t done_at);
     void (*drop)(size_t records);
     void (*keep)(enum keeping keeping);
-    void (*spoil)(uint64_t kernels); // The next ones get no times.
+    void (*spoil)(uint64_t kernels, enum spoiling how); // The times of the next ones.
     // Passes a buffer to the registered consumer, as if another tool had supplied it.
     bool (*hand_over)(uint8_t *buffer, size_t size, size_t used);
     void (*fail)(const char *function, int result);

@@ -268,10 +268,15 @@ void gpu_begin_capture(struct api api)
     capturing = ++last_graph;
 }
 
+void gpu_leave_capture(void)
+{
+    capturing = 0;
+}
+
 void gpu_end_capture(struct api api)
 {
     void *graph = &capturing;
-    capturing = 0;
+    gpu_leave_capture();
     gpu_call_with(api, (void *[]){NULL, (void *)&graph}, 0);
 }
 

@@ -45,6 +45,7 @@ void gpu_change_memory(struct api api, uint64_t address, uint64_t bytes);
 // In between, this thread's launches run nothing.
 void gpu_begin_capture(struct api api);
 void gpu_end_capture(struct api api);
+void gpu_leave_capture(void); // With no call.
 // `lag` lowers the correlation id that its kernels report.
 void gpu_launch_graph(struct api api, const char *name, uint64_t nodes, uint32_t lag);
 // A graph of one copy, which is reported twice.

@@ -41,8 +41,12 @@ static int multiply(const char *function, void *stream, uint64_t m, uint64_t n, 
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, find_domain);
-    struct dim3 grid = {(uint32_t)(m + 127) / 128, (uint32_t)(n + 127) / 128, (uint32_t)batches};
-    struct task task = kernel_task("standin_gemm_128x128", grid, (struct dim3){384, 1, 1}, 0);
+    bool is_small = m <= 64 && n <= 64;
+    uint64_t tile = is_small ? 32 : 128;
+    struct dim3 grid = {(uint32_t)((m + tile - 1) / tile), (uint32_t)((n + tile - 1) / tile),
+                        (uint32_t)batches};
+    struct task task = kernel_task(is_small ? "standin_gemm_32x32" : "standin_gemm_128x128", grid,
+                                   (struct dim3){384, 1, 1}, 0);
     task.ns = SHORTEST_NS + 2 * m * n * k * batches / OPERATIONS_PER_NS;
     if (nvtx_ranges)
         nvtx_push(nvtx_ranges, function);

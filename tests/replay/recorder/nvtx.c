@@ -6,6 +6,7 @@
 #include <nvtx3/nvToolsExtPayload.h>
 #include <stdatomic.h>
 #include <string.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 struct line {
@@ -25,8 +26,8 @@ static int write_line(struct line line)
         return 0;
     unsigned domain = tape_string(line.domain);
     unsigned text = tape_string(line.text);
-    fprintf(tape, "nvtx %" PRIu64 " %d %s %u %u %" PRIu64, time, gettid(), line.op, domain, text,
-            line.range);
+    fprintf(tape, "nvtx %" PRIu64 " %d %s %u %u %" PRIu64, time, (int)syscall(SYS_gettid), line.op,
+            domain, text, line.range);
     if (line.payload && line.payload->size && line.payload->size <= 4096) {
         fprintf(tape, " %" PRIu64 " ", line.payload->schemaId);
         tape_hex(line.payload->payload, line.payload->size);

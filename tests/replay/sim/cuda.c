@@ -142,6 +142,14 @@ static void capture_end(char **args)
     gpu_end_capture(RUNTIME(cudaStreamEndCapture));
 }
 
+// It takes only the stream. What follows that in memory is no pointer.
+static void capture_end_to_cig(char **args)
+{
+    (void)args;
+    gpu_leave_capture();
+    gpu_call_with(DRIVER(cuStreamEndCaptureToCig), (uintptr_t[]){0, 8}, 0);
+}
+
 static void profiler_start(char **args)
 {
     (void)args;
@@ -177,6 +185,7 @@ const struct command cuda_commands[] = {
     {"poll-event", 1, poll_event},
     {"capture-begin", 0, capture_begin},
     {"capture-end", 0, capture_end},
+    {"capture-end-to-cig", 0, capture_end_to_cig},
     {"profiler-start", 0, profiler_start},
     {"profiler-stop", 0, profiler_stop},
     {0},

@@ -64,7 +64,13 @@ static void keep_buffers(char **args)
 
 static void spoil(char **args)
 {
-    loaded()->spoil(number(args[0]));
+    loaded()->spoil(number(args[0]), SPOIL_BOTH_MISSING);
+}
+
+static void skew(char **args)
+{
+    loaded()->spoil(number(args[1]),
+                    strcmp(args[0], "end") == 0 ? SPOIL_END_LATE : SPOIL_BOTH_LATE);
 }
 
 static void state(char **args)
@@ -219,6 +225,7 @@ const struct command cupti_commands[] = {
     {"drop", 1, drop},
     {"keep-buffers", 1, keep_buffers},
     {"spoil", 1, spoil},
+    {"skew", 2, skew},
     {"state", 0, state},
     {"tool-subscribe", 0, tool_subscribe},
     {"tool-unsubscribe", 0, tool_unsubscribe},
