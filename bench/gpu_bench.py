@@ -22,7 +22,6 @@ PYTORCH = "the time that --pytorch adds, over that of torch.profiler with shapes
 SUMMARY = "from the last step to a table: key_averages(), over stop and stats"
 ROUNDS = 3 if QUICK else 7
 TURNS = 3
-RUNS_IN_SUMMARY = 3
 
 
 def launch_cost():
@@ -50,14 +49,15 @@ class Job:
     def step(self):
         return self.ask("run llama")
 
-    def under_torch_profiler(self, detail, runs=1):
-        """The best step, and the time from the last to a table."""
+    def under_torch_profiler(self, detail, ending="only"):
+        """The best step, and the time from the last to the ending."""
         self.ask(f"on {detail}")
-        return min(self.step() for _ in range(runs)), self.ask("off table")
+        return self.step(), self.ask(f"off {ending}")
 
-    def under_warpline(self, runs=1):
+    def under_warpline(self):
+        """The best step, and the time from the last to a table."""
         run(WARPLINE, "start", "--session", self.session)
-        step = min(self.step() for _ in range(runs))
+        step = self.step()
         began = time.perf_counter()
         trace = run(WARPLINE, "stop", "--session", self.session, "-f", "true", "-o", "out").strip()
         run(WARPLINE, "stats", "-r", "op_sum,cuda_gpu_kern_sum", trace)
@@ -95,8 +95,8 @@ def torch_results(python, where):
         )
         yield Result(f"{where}: {PYTORCH}", shares, at_most=1 / 5)
         speeds = ratios(
-            lambda: with_stacks.under_torch_profiler("origins", RUNS_IN_SUMMARY)[1],
-            lambda: pytorch.under_warpline(RUNS_IN_SUMMARY)[1],
+            lambda: with_stacks.under_torch_profiler("origins", "table")[1],
+            lambda: pytorch.under_warpline()[1],
             rounds=3,
         )
         yield Result(f"{where}: {SUMMARY}", speeds, at_least=50)

@@ -2,7 +2,8 @@
 
 run WORK       runs that work once more, having built it the first time. Gives its best step time
 range WORK     the same, between cudaProfilerStart and cudaProfilerStop
-on, off        switch torch.profiler. `off` gives what it found, and `off table` its time to a table
+on, off        switch torch.profiler. `off` gives what it found, and with a word after it, its time:
+               `off table` to a printed table, and `off only` to stop
 on origins     the same, with shapes and stacks
 hold, release  begin and end a stream capture, on another thread. Its graph is the WORK `held`
 beside         launches a few kernels on another stream
@@ -70,6 +71,7 @@ class Job:
         self.profiler.stop()
         if wants == "table":
             self.profiler.key_averages().table()
+        if wants:
             return {"seconds": time.perf_counter() - began}
         with tempfile.TemporaryDirectory() as folder:
             path = Path(folder) / "trace.json"

@@ -1,12 +1,13 @@
 """A launch into a captured stream runs nothing, and becomes a node of a graph."""
 
+import struct
 import sys
 import time
 
 import jobs
 import pytest
 from fake_cuda import SIM, STANDINS, TRACE, calls, events, kernels, profile, start, stop, warnings
-from support import stats, table, warpline
+from support import table, warpline
 
 STACKS = "--python-backtrace=cuda"
 
@@ -33,8 +34,9 @@ def test_a_capture_that_began_before_the_recording_loses_nothing(job):
 def test_only_collectives_that_run_are_counted():
     name = "ncclDevKernel_AllReduce_Sum_f32_RING_LL"
     profile(f"capture-begin launch {name} 2 capture-end launch {name} 5")
-    counters = {row["Name"]: row["Max"] for row in stats(TRACE, "counter_sum")}
-    assert counters["Collectives entered (count)"] == 5
+    counters = {row["name"]: row["value"] for row in table(TRACE, "counter")}
+    bits = struct.pack("q", counters["Collectives entered (count)"])
+    assert struct.unpack("d", bits) == (5,)
 
 
 def test_the_end_of_a_capture_for_graphics_has_other_parameters():
