@@ -51,6 +51,12 @@ def info(trace):
     return json.loads(warpline("info", "--json", trace).stdout)
 
 
+def faults(*words):
+    """The findings of `analyze`, less `not_recorded`, which kernels without shapes always get."""
+    found = json.loads(warpline("analyze", "--json", *words).stdout)
+    return [finding for finding in found if finding["rule"] != "not_recorded"]
+
+
 def stats(trace, report, *flags):
     """The rows of one report, as dictionaries."""
     return json.loads(warpline("stats", "-r", report, "-f", "json", *flags, trace).stdout)

@@ -51,23 +51,24 @@ bool change_exceeds(const struct change *change, double percent)
     return change->is_gated && change_percent(change) > percent;
 }
 
-struct loop {
+struct compared_loop {
     window_list windows;
     struct distribution durations;
     bool is_annotated;
 };
 
-static void loop_deinit(struct loop *loop)
+static void loop_deinit(struct compared_loop *loop)
 {
     windows_deinit(&loop->windows);
     distribution_deinit(&loop->durations);
 }
 
 static struct error *find_loop(const struct trace *trace, const char *step_name, bool skips_warm_up,
-                               struct loop *loop)
+                               struct compared_loop *loop)
 {
     CLEANUP(job_facts_deinit) job_facts job = {0};
-    TRY(facts_gather(trace, FACTS_STEPS, step_name, &job));
+    TRY(facts_gather(
+        trace, (struct facts_request){.wanted = FACTS_STEPS, .step_pattern = step_name}, &job));
     TRY(windows_init(&loop->windows, trace));
     for (size_t i = 0; i < job.count; i++) {
         struct step_run run;
@@ -88,9 +89,9 @@ static struct error *find_loop(const struct trace *trace, const char *step_name,
 static struct error *compare_steps(struct trace traces[2], const char *step_name, struct diff *diff)
 {
     bool has_events = !trace_has_summary(&traces[OLD]) && !trace_has_summary(&traces[NEW]);
-    CLEANUP(loop_deinit) struct loop before = {0};
-    CLEANUP(loop_deinit) struct loop after = {0};
-    struct loop *loops[] = {&before, &after};
+    CLEANUP(loop_deinit) struct compared_loop before = {0};
+    CLEANUP(loop_deinit) struct compared_loop after = {0};
+    struct compared_loop *loops[] = {&before, &after};
     for (size_t side = OLD; side <= NEW; side++)
         TRY(find_loop(&traces[side], step_name, has_events, loops[side]));
     diff->is_per_step = before.durations.count > 0 && after.durations.count > 0;

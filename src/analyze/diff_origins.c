@@ -56,7 +56,7 @@ struct error *compare_origins(const struct trace traces[2], struct diff *diff)
     bool has[2][3] = {0};
     for (size_t side = OLD; side <= NEW; side++) {
         CLEANUP(job_facts_deinit) job_facts job = {0};
-        TRY(facts_gather(&traces[side], FACTS_USAGE, NULL, &job));
+        TRY(facts_gather(&traces[side], (struct facts_request){.wanted = FACTS_USAGE}, &job));
         for (size_t i = 0; i < job.count; i++)
             for (size_t j = 0; j < job.items[i].usages.count; j++)
                 TRY(add_usage(&comparison, &traces[side], side, &job.items[i].usages.items[j]));

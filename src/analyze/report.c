@@ -193,7 +193,39 @@ struct error *facts_for(const struct request *request, const struct trace *trace
     if (cache->wanted == wanted || cache->wanted == ALL_FACTS)
         return NULL;
     facts_cache_deinit(cache);
-    TRY(facts_gather(trace, wanted, request->step_name, &cache->job));
+    TRY(facts_gather(trace,
+                     (struct facts_request){.wanted = wanted, .step_pattern = request->step_name},
+                     &cache->job));
     cache->wanted = wanted;
     return NULL;
+}
+
+// In a model with operators, the ranges that stand for operators are no ranges any more.
+static bool has_operator_ranges(const struct analysed_trace *all)
+{
+    for (size_t i = 0; i < all->index.labeller.labels.count; i++)
+        if (all->index.labeller.labels.items[i].is_operator)
+            return true;
+    return false;
+}
+
+// Sums by name include the work that a checked model leaves out.
+static bool has_impossible_work(const struct analysed_trace *all)
+{
+    for (size_t i = 0; i < all->index.captures.count; i++)
+        if (all->captures[i].model.impossible_count > 0)
+            return true;
+    return false;
+}
+
+struct error *visit_captures(const struct request *request, const struct trace *trace,
+                             kind_set kinds, unsigned needs, analysed_visitor *visit, void *context)
+{
+    struct analysed_trace *shared = request->analysed;
+    if (shared && !has_impossible_work(shared) &&
+        (kinds & KIND(OPERATOR) || !has_operator_ranges(shared)))
+        return for_each_analysed(shared, needs, visit, context);
+    CLEANUP(analysed_trace_deinit) struct analysed_trace own = {0};
+    TRY(analysed_trace_init(&own, trace, kinds, NAMING_MANGLED, NULL));
+    return for_each_analysed(&own, needs, visit, context);
 }

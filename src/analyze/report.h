@@ -14,7 +14,8 @@ struct report {
     bool is_default;
     bool is_rare;      // Few traces have its rows, so among the defaults it is left out when empty.
     bool needs_events; // A summary does not hold enough for it.
-    // Adds the columns that `build` reads. Readers decode only those.
+    bool falls_back_on_host; // Without GPU work, it is about the main thread's time.
+                             // Adds the columns that `build` reads. Readers decode only those.
     void (*select)(const struct request *request, struct selection *selection);
     struct error *(*build)(const struct request *request, const struct trace *trace,
                            struct table *table);
@@ -37,6 +38,7 @@ struct request {
     bool by_rank;          // Keep each process's figures apart.
     const char *step_name; // The range that marks steps. NULL leaves finding them to warpline.
     struct facts_cache *facts;
+    struct analysed_trace *analysed; // The captures that several reports share. May be NULL.
 };
 
 extern const struct report *const reports[]; // Ends in NULL.
@@ -52,3 +54,8 @@ MUST_CHECK struct error *report_build(const struct request *request, const struc
 // For reports: those facts, from the request's cache. They hold until the next call.
 MUST_CHECK struct error *facts_for(const struct request *request, const struct trace *trace,
                                    unsigned wanted, const job_facts **out);
+// For reports: visits each capture. Those that the request shares are used if they show `kinds` as
+// a model of just those would. `needs` is as for analysed_get().
+MUST_CHECK struct error *visit_captures(const struct request *request, const struct trace *trace,
+                                        kind_set kinds, unsigned needs, analysed_visitor *visit,
+                                        void *context);

@@ -17,6 +17,7 @@ extern const struct report cuda_api_trace_report;
 extern const struct report nvtx_pushpop_trace_report;
 extern const struct report nvtx_gpu_proj_trace_report;
 extern const struct report gpu_time_breakdown_report;
+extern const struct report step_budget_report;
 extern const struct report step_sum_report;
 extern const struct report op_sum_report;
 extern const struct report kernel_kind_sum_report;
@@ -120,6 +121,7 @@ const struct report *const reports[] = {
     &nvtx_pushpop_trace_report,
     &nvtx_gpu_proj_trace_report,
     &gpu_time_breakdown_report,
+    &step_budget_report,
     &step_sum_report,
     &op_sum_report,
     &kernel_kind_sum_report,

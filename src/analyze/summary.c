@@ -21,5 +21,5 @@ struct error *summarise(struct trace *trace)
         for (size_t i = 0; i < trace->batches[kind].count; i++)
             trace->summarised[kind] += trace->batches[kind].items[i]->count;
     }
-    return reduce_to_facts(trace, ALL_FACTS, NULL);
+    return reduce_to_facts(trace, (struct facts_request){.wanted = ALL_FACTS});
 }

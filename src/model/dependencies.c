@@ -10,12 +10,9 @@ void dependencies_select(struct selection *selection)
 
 void graph_deinit(struct graph *graph)
 {
-    for (size_t i = 0; i < graph->chains.count; i++)
-        free(graph->chains.items[i].threads.items);
-    for (size_t i = 0; i < graph->parts.count; i++) {
+
+    for (size_t i = 0; i < graph->parts.count; i++)
         free(graph->parts.items[i].steps.items);
-        free(graph->parts.items[i].run_edges);
-    }
     free(graph->measured.items);
     free(graph->edges.items);
     free(graph->chains.items);
@@ -32,39 +29,37 @@ struct error *add_instant(struct graph *graph, int64_t measured, uint32_t *out)
     return ARRAY_PUSH(&graph->measured, measured);
 }
 
-static struct edge *run_edge(const struct graph *graph, struct participant participant)
+struct thread_pair threads_of_edge(const struct graph *graph, const struct edge *edge)
 {
-    const struct graph_part *part = &graph->parts.items[participant.part];
-    uint32_t place = part->run_edges[participant.kernel - part->model->work.items];
-    return place ? &graph->edges.items[place - 1] : NULL;
+    const struct chain *chain = &graph->chains.items[edge->chain];
+    const struct model *model = graph->parts.items[chain->part].model;
+    const struct item *call = edge->item;
+    if (call && KIND_BIT(call->kind) & GPU_KINDS)
+        call = call_of(model, call);
+    bool is_call = call && call->kind == EVENT_CUDA_CALL;
+    return (struct thread_pair){{chain->thread, is_call ? item_lane(model, call) : chain->thread}};
 }
 
-struct error *graph_join_collective(struct graph *graph, const struct participant *participants,
-                                    size_t count)
+struct error *graph_join_collective(struct graph *graph, const uint32_t *runs, size_t count)
 {
     int64_t transfer = INT64_MAX;
-    for (size_t i = 0; i < count; i++) {
-        if (!run_edge(graph, participants[i]))
-            return NULL;
-        transfer = least(transfer, item_duration(participants[i].kernel));
-    }
+    for (size_t i = 0; i < count; i++)
+        transfer = least(transfer, graph->edges.items[runs[i]].lag);
     uint32_t arrived; // Its time is how much later than measured the last one comes.
     TRY(add_instant(graph, 0, &arrived));
     for (size_t i = 0; i < count; i++) {
-        struct edge *run = run_edge(graph, participants[i]);
-        int64_t began = participants[i].kernel->end - transfer;
+        struct edge *run = &graph->edges.items[runs[i]];
+        int64_t began = graph->measured.items[run->to] - transfer;
         struct edge arrival = {.from = run->from,
                                .to = arrived,
                                .lag = -began,
+                               .account = run->account,
                                .chain = run->chain,
                                .type = EDGE_ARRIVAL};
-        *run = (struct edge){.from = arrived,
-                             .to = run->to,
-                             .lag = began + transfer,
-                             .scalable = transfer,
-                             .item = run->item,
-                             .chain = run->chain,
-                             .type = EDGE_COLLECTIVE};
+        run->from = arrived;
+        run->lag = began + transfer;
+        run->scalable = transfer;
+        run->type = EDGE_COLLECTIVE;
         TRY(ARRAY_PUSH(&graph->edges, arrival));
     }
     return NULL;
@@ -142,6 +137,8 @@ struct error *graph_finish(struct graph *graph)
     for (size_t i = 0; i < graph->edges.count; i++)
         ordering.by_target[ordering.next_in[graph->edges.items[i].to]++] = (uint32_t)i;
     memcpy(ordering.next_in, ordering.first_in, count * sizeof(uint32_t));
+    TRY(array_reserve(&ordering.ordered.items, &ordering.ordered.capacity, graph->edges.count + 1,
+                      sizeof(struct edge)));
     for (uint32_t instant = 0; instant < count; instant++)
         if (ordering.state[instant] == UNSEEN)
             TRY(order_from(graph, &ordering, instant));

@@ -120,7 +120,8 @@ static struct error *mark_launched_work(void *context, const struct model *model
         if (!known)
             TRY(map_put(&windowing->marks_by_batch, (uintptr_t)batch, (uintptr_t)marks));
         int64_t time = launch_time(model, work);
-        marks[work->row] = intervals_hold(&windowing->windows[model->process], time, time + 1);
+        marks[work->row] = !is_left_over(model, work) &&
+                           intervals_hold(&windowing->windows[model->process], time, time + 1);
     }
     return NULL;
 }

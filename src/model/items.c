@@ -241,6 +241,7 @@ void item_list_deinit(struct item_list *list)
     free(list->items);
     free(list->lanes.items);
     free(list->parents);
+    free(list->skips);
     *list = (struct item_list){0};
 }
 

@@ -32,6 +32,12 @@ static inline int64_t launch_time(const struct model *model, const struct item *
     return call ? call->start : work->start;
 }
 
+// Work whose launch came before the capture.
+static inline bool is_left_over(const struct model *model, const struct item *work)
+{
+    return !call_of(model, work) && work->start < model->first_launched;
+}
+
 // Places in `launches`.
 struct launch_run {
     size_t first;

@@ -39,6 +39,7 @@ struct item_list {
     size_t count;
     ARRAY(struct lane) lanes;
     uint32_t *parents; // See nesting.h.
+    uint32_t *skips;   // To an item further out, where they nest deeply. Otherwise NULL.
 };
 
 struct model {

@@ -4,30 +4,59 @@
 
 #include <stdlib.h>
 
+enum {
+    DEEPEST_WALKED = 64
+};
+
+// Each item skips as far as its parent's two skips together if those are equally long, and
+// otherwise to its parent. Any item further out is then a logarithmic number of moves away.
+static struct error *add_skips(struct item_list *list)
+{
+    CLEANUP(free_pointer) uint32_t *depths = calloc(list->count + 1, sizeof *depths);
+    uint32_t *skips = list->skips = malloc((list->count + 1) * sizeof *skips);
+    if (!depths || !skips)
+        return &error_no_memory;
+    for (uint32_t i = 0; i < list->count; i++) {
+        uint32_t parent = list->parents[i];
+        skips[i] = i;
+        if (parent == NO_ITEM)
+            continue;
+        uint32_t once = skips[parent], twice = skips[once];
+        depths[i] = depths[parent] + 1;
+        skips[i] = depths[parent] - depths[once] == depths[once] - depths[twice] ? twice : parent;
+    }
+    return NULL;
+}
+
 struct error *nest_items(struct item_list *list)
 {
     list->parents = malloc((list->count + 1) * sizeof *list->parents);
     if (!list->parents)
         return &error_no_memory;
-    for (const struct lane *lane = list->lanes.items;
-         lane && lane < list->lanes.items + list->lanes.count; lane++) {
-        uint32_t open = NO_ITEM;
-        for (uint32_t i = lane->first; i < lane->end; i++) {
+    bool is_deep = false;
+    for (size_t lane = 0; lane < list->lanes.count; lane++) {
+        uint32_t open = NO_ITEM, depth = 0;
+        for (uint32_t i = list->lanes.items[lane].first; i < list->lanes.items[lane].end; i++) {
             bool nests = list->items[i].kind != EVENT_NVTX_STARTEND;
-            while (nests && open != NO_ITEM && list->items[open].end < list->items[i].end)
+            for (; nests && open != NO_ITEM && list->items[open].end < list->items[i].end; depth--)
                 open = list->parents[open];
             list->parents[i] = open;
-            open = nests ? i : open;
+            if (nests) {
+                open = i;
+                is_deep |= ++depth > DEEPEST_WALKED;
+            }
         }
     }
-    return NULL;
+    return is_deep ? add_skips(list) : NULL;
 }
 
 const struct item *innermost_from(const struct item_list *list, uint32_t place, int64_t end)
 {
     while (place != NO_ITEM &&
-           (list->items[place].end < end || list->items[place].kind == EVENT_NVTX_STARTEND))
-        place = list->parents[place];
+           (list->items[place].end < end || list->items[place].kind == EVENT_NVTX_STARTEND)) {
+        uint32_t skip = list->skips ? list->skips[place] : place;
+        place = skip != place && list->items[skip].end < end ? skip : list->parents[place];
+    }
     return place == NO_ITEM ? NULL : &list->items[place];
 }
 
@@ -67,4 +96,26 @@ struct error *describe_families(const struct item_list *list, struct family **ou
     }
     *out = families;
     return NULL;
+}
+
+const struct item *occupant_at(const struct item_list *list, struct thread_pair threads,
+                               int64_t time, int64_t *until)
+{
+    const struct item *found = NULL;
+    for (size_t i = 0; i < (threads.ids[0] == threads.ids[1] ? 1 : 2); i++) {
+        const struct lane *lane = find_lane(list, threads.ids[i]);
+        if (!lane)
+            continue;
+        size_t next = PARTITION_POINT(at, lane->first, lane->end, list->items[at].start <= time);
+        if (next < lane->end)
+            *until = least(*until, list->items[next].start);
+        const struct item *around =
+            next > lane->first ? innermost_from(list, (uint32_t)next - 1, time + 1) : NULL;
+        if (!around)
+            continue;
+        *until = least(*until, around->end);
+        if (!found || around->start > found->start)
+            found = around;
+    }
+    return found;
 }

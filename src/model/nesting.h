@@ -26,6 +26,14 @@ static inline const struct item *innermost_around_item(const struct model *model
     return innermost_around(list, item_lane(model, item), item->start, item->end);
 }
 
+// A thread, and one that works in turn with it. They may be the same.
+struct thread_pair {
+    int64_t ids[2];
+};
+// The innermost item at `time` on either thread. Lowers `until` to when that may change.
+const struct item *occupant_at(const struct item_list *list, struct thread_pair threads,
+                               int64_t time, int64_t *until);
+
 struct family {
     int64_t level; // From 0.
     int64_t children;

@@ -138,10 +138,10 @@ static enum phase marked_phase(const struct phases *phases, int64_t time,
                                const struct origin *origin)
 {
     for (size_t phase = PHASE_COUNT - 1; !phases->is_empty && phase > PHASE_NONE; phase--) {
-        if (!intervals_hold(&phases->when[phase], time, time))
+        if (!intervals_hold(&phases->when[phase], time, time + 1))
             continue;
         if (phase != PHASE_OPTIMIZER ||
-            (!origin->module && !intervals_hold(&phases->when[PHASE_FORWARD], time, time)))
+            (!origin->module && !intervals_hold(&phases->when[PHASE_FORWARD], time, time + 1)))
             return (enum phase)phase;
     }
     return PHASE_NONE;

@@ -3,10 +3,16 @@
 // as bags of names, since streams interleave differently from step to step.
 #include "model/nesting.h"
 #include "model/steps.h"
+#include "model/thresholds.h"
 
 enum {
     MAX_STRIDE = 8,
     LEAST_STEPS = 3,
+    MOST_PERIODS_TRIED = 32,
+    LARGEST_LAYER = 256, // Kernels.
+    SMALLEST_LAYER = 3,
+    // A pass repeats so much more exactly than its layers do.
+    PASS_EXACTNESS = 4,
 };
 
 typedef ARRAY(uint32_t) place_list;
@@ -130,11 +136,130 @@ static struct error *read_sequence(const struct model *model, struct sequence *s
     return NULL;
 }
 
+static name_id name_at(const struct model *model, const struct sequence *sequence, size_t place)
+{
+    return item_label(model, &model->work.items[sequence->kernels.items[place]]);
+}
+
+static bool has_wait(const struct model *model, const struct item *first, const struct item *last)
+{
+    const struct item *from = call_of(model, first), *to = call_of(model, last);
+    for (const struct item *call = from; from && to && call <= to; call++)
+        if (call->role == ROLE_WAIT || call->role == ROLE_GRAPH_LAUNCH)
+            return true;
+    return false;
+}
+
+// Whether most of these kernels come again a fixed distance later.
+static bool holds_layers(const struct model *model, const struct sequence *sequence, size_t first,
+                         size_t end)
+{
+    for (size_t period = SMALLEST_LAYER; period * 2 <= end - first; period++) {
+        size_t alike = 0;
+        for (size_t i = first; i + period < end; i++)
+            alike += name_at(model, sequence, i) == name_at(model, sequence, i + period);
+        if ((double)alike >= (double)(end - first - period) * REPEATING_SHARE)
+            return true;
+    }
+    return false;
+}
+
+// A block of a network has products with a normalisation or an attention among them. Whatever a
+// step does, it also takes input, gives a result or updates the weights.
+static bool is_like_a_layer(const struct model *model, const struct sequence *sequence,
+                            size_t first, size_t end)
+{
+    const struct item *from = &model->work.items[sequence->kernels.items[first]],
+                      *to = &model->work.items[sequence->kernels.items[end]];
+    size_t counts[KERNEL_KIND_COUNT] = {0};
+    if (end - first > LARGEST_LAYER || holds_layers(model, sequence, first, end))
+        return false;
+    for (const struct item *work = from; work < to; work++) {
+        counts[item_type(model, work)->label.kernel_kind]++;
+        int64_t direction = item_value(model, work, FIELD_COPY_KIND);
+        if (work->kind == EVENT_MEMCPY &&
+            (direction == COPY_HOST_TO_DEVICE || direction == COPY_DEVICE_TO_HOST))
+            return false;
+    }
+    return counts[KERNEL_GEMM] >= 2 && counts[KERNEL_OPTIMIZER] == 0 &&
+           counts[KERNEL_ATTENTION] + counts[KERNEL_NORMALIZATION] + counts[KERNEL_REDUCTION] >=
+               2 &&
+           !has_wait(model, from, to);
+}
+
+static bool cuts_layers(const struct model *model, const struct sequence *sequence,
+                        const struct cutting *cutting)
+{
+    for (size_t i = cutting->cuts / 2; i + 1 < cutting->cuts; i++)
+        if (cut_at(cutting, i + 1) - cut_at(cutting, i) == cutting->period)
+            return is_like_a_layer(model, sequence, cut_at(cutting, i), cut_at(cutting, i + 1));
+    return false;
+}
+
+// The share of the kernels that differ from the one `period` later.
+static double share_unlike(const struct model *model, const struct sequence *sequence,
+                           size_t period)
+{
+    size_t compared = sequence->kernels.count - period, unlike = 0;
+    for (size_t i = 0; i < compared; i++)
+        unlike += name_at(model, sequence, i) != name_at(model, sequence, i + period);
+    return (double)unlike / (double)compared;
+}
+
+// The layers' rhythm breaks where one pass ends and the next begins, so a pass is as long as the
+// distance between two such breaks. Gives 0 if no such distance repeats.
+static size_t period_of_passes(const struct model *model, const struct sequence *sequence,
+                               size_t layer)
+{
+    size_t count = sequence->kernels.count, last_break = 0, tried = 0;
+    double to_beat = share_unlike(model, sequence, layer) / PASS_EXACTNESS;
+    bool was_broken = false;
+    for (size_t at = count - layer; at-- > 0 && tried < MOST_PERIODS_TRIED;) {
+        bool is_broken = name_at(model, sequence, at) != name_at(model, sequence, at + layer);
+        bool begins = is_broken && !was_broken;
+        was_broken = is_broken;
+        // The last layer is followed by the end of its pass alone.
+        if (!begins || at + 2 * layer > count)
+            continue;
+        if (!last_break)
+            last_break = at;
+        size_t period = last_break - at;
+        if (period < 2 * layer)
+            continue;
+        tried++;
+        if (period * 2 <= count && share_unlike(model, sequence, period) < to_beat)
+            return period;
+    }
+    return 0;
+}
+
+// They are counted from the end, since a run's start has work of its own.
+static struct error *cut_passes(const struct model *model, const struct sequence *sequence,
+                                size_t period, step_list *out)
+{
+    const struct item *work = model->work.items;
+    const uint32_t *kernels = sequence->kernels.items;
+    size_t count = sequence->kernels.count;
+    for (size_t first = count % period; first < count; first += period) {
+        int64_t start = work[kernels[first]].start;
+        int64_t end = first + period < count ? work[kernels[first + period]].start
+                                             : work[kernels[count - 1]].end;
+        TRY(ARRAY_PUSH(
+            out,
+            (struct step){.start = start, .duration = end - start, .host_duration = end - start}));
+    }
+    return NULL;
+}
+
 struct error *infer_steps(const struct model *model, step_list *out)
 {
     CLEANUP(sequence_deinit) struct sequence sequence = {0};
     TRY(read_sequence(model, &sequence));
     struct cutting cutting = best_cutting(&sequence);
+    if (cuts_layers(model, &sequence, &cutting)) {
+        size_t period = period_of_passes(model, &sequence, cutting.period);
+        return period ? cut_passes(model, &sequence, period, out) : NULL;
+    }
     const struct item *work = model->work.items;
     const uint32_t *kernels = sequence.kernels.items;
     for (size_t i = 0; i + !cutting.ends_whole < cutting.cuts; i++) {
@@ -233,6 +358,16 @@ struct error *infer_passes(const struct model *model, const struct phases *phase
                   : end;
     FOR_EACH_ITEM(item, &model->operators)
         end = item->role == ROLE_BACKWARD ? most(end, item->end) : end;
+    // What the other passes go on to do, the last one does too.
+    if (passes.count > 1) {
+        const struct interval *last = &passes.items[passes.count - 1];
+        FOR_EACH_ITEM(item, list)
+            if (item->start >= last->start &&
+                (double)(item->end - last->start) <=
+                    (double)(last->start - last[-1].start) * (1 + OUTLIER_SHARE) &&
+                item_lane(model, item) == item_lane(model, first))
+                end = most(end, item->end);
+    }
     // Where backward passes are marked, a step begins only after one.
     const interval_set *backward = &phases->when[PHASE_BACKWARD];
     for (size_t i = 0, next; i < passes.count; i = next) {

@@ -1,12 +1,9 @@
 // What a list of steps says as a whole: which count, which are warm-up, and how much they may vary.
 #include "base/median.h"
 #include "model/steps.h"
+#include "model/thresholds.h"
 
 #include <math.h>
-
-enum {
-    MAX_WARM_UP_STEPS = 10, // More slow steps than that are a trend in the work itself.
-};
 
 struct error *working_steps(const step_list *steps, struct step_run *out)
 {
@@ -31,10 +28,11 @@ size_t warm_up_steps(const struct step_run *run)
 {
     size_t count = 0;
     // A server's prefill is slower than its decoding, and no warm-up.
-    while (count < run->count && (double)run->items[count].duration > 2 * run->median &&
+    while (count < run->count &&
+           (double)run->items[count].duration > WARM_UP_FACTOR * run->median &&
            run->items[count].phase == run->items[run->count / 2].phase)
         count++;
-    return count <= MAX_WARM_UP_STEPS ? count : 0;
+    return count <= MOST_WARM_UP_STEPS ? count : 0;
 }
 
 struct error *measure_tolerance(const struct step_run *run, double *out)
@@ -44,7 +42,8 @@ struct error *measure_tolerance(const struct step_run *run, double *out)
         TRY(ARRAY_PUSH(&distances,
                        (int64_t)fmin(fabs((double)run->items[i].duration - run->median), 0x1p62)));
     *out = run->count < 3 ? INFINITY
-                          : fmax(5 * median_of(distances.items, distances.count), run->median / 5);
+                          : fmax(OUTLIER_DEVIATIONS * median_of(distances.items, distances.count),
+                                 run->median * OUTLIER_SHARE);
     return NULL;
 }
 
@@ -58,4 +57,14 @@ double step_mfu(const struct step *step)
 double step_mfu_share(const struct step *step)
 {
     return step->gpu_busy > 0 ? fmin((double)step->counted * 100 / (double)step->gpu_busy, 100) : 0;
+}
+
+const struct step *middle_step(const struct step_run *run)
+{
+    const struct step *nearest = run->items;
+    for (size_t i = 0; i < run->count; i++)
+        if (fabs((double)run->items[i].duration - run->median) <
+            fabs((double)nearest->duration - run->median))
+            nearest = &run->items[i];
+    return nearest;
 }

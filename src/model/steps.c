@@ -1,11 +1,11 @@
 #include "model/steps.h"
 
+#include "model/nesting.h"
+#include "model/thresholds.h"
 #include "trace/patterns.h"
 
 enum {
     MARKED_BY_SOURCE = 100,
-    // The CPU counts as ahead if the GPU ends this many hundredths of the range later.
-    AHEAD_PERCENT = 12,
 };
 
 // The ranges whose names are of one family.
@@ -143,14 +143,15 @@ static int64_t time_of_work(const struct model *model, const step_list *steps,
 }
 
 // Work whose launch came before the capture belongs to no step of it.
-static bool is_left_over(const struct model *model, const step_list *steps, const struct item *work)
+static bool is_of_no_step(const struct model *model, const step_list *steps,
+                          const struct item *work)
 {
-    return steps->items[0].label && !call_of(model, work) && work->start < model->first_launched;
+    return steps->items[0].label && is_left_over(model, work);
 }
 
 size_t launching_step(const struct model *model, const step_list *steps, const struct item *work)
 {
-    if (steps->count == 0 || is_left_over(model, steps, work))
+    if (steps->count == 0 || is_of_no_step(model, steps, work))
         return steps->count;
     int64_t time = time_of_work(model, steps, work);
     size_t begun = PARTITION_POINT(at, 0, steps->count, host_start(&steps->items[at]) <= time);
@@ -159,12 +160,13 @@ size_t launching_step(const struct model *model, const step_list *steps, const s
 
 struct interval time_step(struct step_times times, int64_t previous_end)
 {
-    int64_t length = times.host_end - times.host_start;
-    bool is_ahead =
-        times.gpu_end != INT64_MIN && times.gpu_end - times.host_end > length / 100 * AHEAD_PERCENT;
+    double length = (double)(times.host_end - times.host_start);
+    bool is_ahead = times.gpu_end != INT64_MIN &&
+                    (double)(times.gpu_end - times.host_end) > length * AHEAD_SHARE;
     int64_t end = is_ahead ? times.gpu_end : times.host_end;
-    int64_t start =
-        most(times.host_start, is_ahead ? most(previous_end, times.gpu_ready) : previous_end);
+    int64_t start = most(times.host_start, previous_end);
+    if (is_ahead || times.follows_backlog)
+        start = most(start, times.gpu_ready);
     // Steps that overlap, as on several threads, keep their own times.
     return (struct interval){.start = start < end ? start : times.host_start, .end = end};
 }
@@ -173,7 +175,39 @@ struct step_work {
     struct coverage busy;
     int64_t gpu_ready;
     int64_t first_start;
+    int64_t first_launched; // The end of that work's call.
 };
+
+// Work that begins long after its range, on an idle GPU, does not show the CPU running ahead.
+static bool is_delayed(const struct step *step, const struct step_work *work)
+{
+    return step->gpu_operations > 0 && work->first_start - most(work->gpu_ready, host_end(step)) >
+                                           DELAYED_FACTOR * step->host_duration;
+}
+
+// The GPU may still be at work that was launched before the capture. The trace holds that work, and
+// the step's thread waited for it; or it does not, and shows only that the first launch stood
+// queued.
+static void leave_out_backlog(const struct model *model, const step_list *steps,
+                              const struct step_work *done, struct step_times *times)
+{
+    const struct step *step = steps->items;
+    int64_t notable = most((int64_t)((double)step->host_duration * AHEAD_SHARE), LONG_GAP);
+    if (done->gpu_ready != INT64_MIN) {
+        const struct item *call =
+            innermost_around(&model->calls, step->thread, done->gpu_ready, done->gpu_ready);
+        times->follows_backlog = call && call->role == ROLE_WAIT &&
+                                 call->start >= times->host_start &&
+                                 done->gpu_ready - call->start > notable;
+        return;
+    }
+    // Where all steps are delayed, the two clocks disagree.
+    if (step->gpu_operations > 0 && done->first_start - done->first_launched > notable &&
+        (steps->count == 1 || !is_delayed(step + 1, done + 1))) {
+        times->gpu_ready = done->first_start;
+        times->gpu_end = done->busy.end;
+    }
+}
 
 // The next of all devices' work, by start.
 static const struct item *next_work(const struct model *model, uint32_t *next)
@@ -200,7 +234,7 @@ static struct error *add_work(const struct model *model, step_list *steps)
     size_t place = 0;
     for (const struct item *work; (work = next_work(model, next));
          busy_until = most(busy_until, work->end)) {
-        if (is_left_over(model, steps, work))
+        if (is_of_no_step(model, steps, work))
             continue;
         int64_t time = time_of_work(model, steps, work);
         if (place == steps->count || time < steps->items[place].start ||
@@ -212,6 +246,8 @@ static struct error *add_work(const struct model *model, step_list *steps)
         if (steps->items[place].gpu_operations == 0) {
             done[place].gpu_ready = least(busy_until, work->start);
             done[place].first_start = work->start;
+            done[place].first_launched =
+                call_of(model, work) ? call_of(model, work)->end : work->start;
         }
         steps->items[place].gpu_operations++;
         coverage_add(&done[place].busy, work->start, work->end);
@@ -222,15 +258,14 @@ static struct error *add_work(const struct model *model, step_list *steps)
         step->gpu_busy = done[i].busy.length;
         if (!step->label)
             continue;
-        // Work that begins long after its range, on an idle GPU, does not show the CPU running
-        // ahead.
-        bool is_delayed =
-            done[i].first_start - most(done[i].gpu_ready, host_end(step)) > 4 * step->duration;
         struct step_times times = {.host_start = step->start,
                                    .host_end = host_end(step),
                                    .gpu_ready = done[i].gpu_ready,
-                                   .gpu_end = step->gpu_operations && !is_delayed ? done[i].busy.end
-                                                                                  : INT64_MIN};
+                                   .gpu_end = INT64_MIN};
+        if (step->gpu_operations && !is_delayed(step, &done[i]))
+            times.gpu_end = done[i].busy.end;
+        if (i == 0)
+            leave_out_backlog(model, steps, done, &times);
         struct interval timed = time_step(times, previous_end);
         previous_end = timed.end > times.host_end ? timed.end : INT64_MIN;
         step->host_lead = timed.start - step->start;
@@ -240,9 +275,58 @@ static struct error *add_work(const struct model *model, step_list *steps)
     return NULL;
 }
 
+static bool is_plain_draft(const struct model *model, const struct step *step)
+{
+    struct str name = names_text(model->trace->names, step->label);
+    return str_contains(name, "[DRAFT") && !str_contains(name, "[DRAFT_EXTEND");
+}
+
+// The range around a round that holds no other takes its place, since it has the scheduling too.
+static void widen_rounds(const struct model *model, step_list *rounds)
+{
+    for (struct step *round = rounds->items; round < rounds->items + rounds->count; round++) {
+        const struct item *around =
+            innermost_around(&model->ranges, round->thread, round->start, host_end(round));
+        if (!around || (round > rounds->items && around->start < host_end(round - 1)) ||
+            (round + 1 < rounds->items + rounds->count && around->end > round[1].start))
+            continue;
+        round->start = around->start;
+        round->duration = round->host_duration = item_duration(around);
+    }
+}
+
+// In speculative decoding, a step is a round: its drafts, their verification, and the extension.
+static void join_rounds(const struct model *model, step_list *steps)
+{
+    size_t kept = 0;
+    bool is_in_round = false, was_draft = false;
+    for (size_t i = 0; i < steps->count; i++) {
+        struct step step = steps->items[i];
+        bool is_draft = is_plain_draft(model, &step);
+        bool goes_on =
+            is_draft ? was_draft
+                     : is_in_round && CONTAINS_ANY(names_text(model->trace->names, step.label),
+                                                   "VERIFY", "[DRAFT_EXTEND");
+        if (goes_on) {
+            struct step *round = &steps->items[kept - 1];
+            round->duration = round->host_duration = host_end(&step) - round->start;
+        } else {
+            steps->items[kept++] = step;
+        }
+        is_in_round = goes_on || is_draft;
+        was_draft = is_draft;
+    }
+    if (kept == steps->count)
+        return;
+    steps->count = kept;
+    widen_rounds(model, steps);
+}
+
 struct error *find_steps(const struct model *model, const char *pattern, step_list *out)
 {
     TRY(find_annotated(model, pattern, out));
+    if (!pattern)
+        join_rounds(model, out);
     if (out->count == 0 && !pattern) {
         CLEANUP(phases_deinit) struct phases phases = {0};
         TRY(phases_init(&phases, model));

@@ -2,6 +2,7 @@
 // forward passes.
 #pragma once
 #include "model/phases.h"
+#include "trace/summary_rows.h"
 
 #define STEP_KINDS (LAUNCH_KINDS | RANGE_KINDS | KINDS(OPERATOR, MODULE))
 
@@ -9,25 +10,6 @@
 enum step_source {
     STEP_FROM_RANGE_OR_KERNELS, // Which of the two, its label says.
     STEP_FROM_FORWARD_PASS,
-};
-
-// A summary stores these, so all are int64_t.
-struct step {
-    // Where the CPU runs ahead, these two are the GPU's: from the end of the step before to the end
-    // of this one's work.
-    int64_t start;
-    int64_t duration;
-    int64_t label; // Of its range. Empty where it was found in the kernel sequence.
-    int64_t thread;
-    int64_t gpu_operations;
-    int64_t gpu_busy;      // The time in which any of those ran.
-    int64_t host_lead;     // How long before `start` its range began.
-    int64_t host_duration; // Of its range. 0 in older summaries.
-    int64_t phase;
-    int64_t source;
-    int64_t cause;   // A name id: what made it slow, if it was and that is known.
-    int64_t ideal;   // How long its products would take at the GPU's peak rate,
-    int64_t counted; // and how long the kernels of those operators took.
 };
 
 typedef ARRAY(struct step) step_list;
@@ -47,6 +29,12 @@ static inline int64_t host_end(const struct step *step)
     return host_start(step) + step->host_duration;
 }
 
+// Whether a server had nothing to do between this step and the one before it in its list.
+static inline bool is_idle_before(const struct step *step)
+{
+    int64_t gap = step->start - (step[-1].start + step[-1].duration);
+    return is_serving(step->phase) && gap > least(step->duration, step[-1].duration);
+}
 // The place of the step that launched the work, or `steps->count` if none did.
 size_t launching_step(const struct model *model, const step_list *steps, const struct item *work);
 
@@ -55,7 +43,8 @@ struct step_times {
     int64_t host_start;
     int64_t host_end;
     int64_t gpu_ready;
-    int64_t gpu_end; // INT64_MIN if it has no work.
+    int64_t gpu_end;      // INT64_MIN if it has no work.
+    bool follows_backlog; // It first waited for work from before the capture.
 };
 
 // When a step begins and ends, given when the one before it ended.
@@ -69,7 +58,8 @@ struct step_run {
 };
 
 MUST_CHECK struct error *working_steps(const step_list *steps, struct step_run *out);
-// How far from the median a step may be: five median deviations, and a fifth of the median.
+const struct step *middle_step(const struct step_run *run); // The one nearest to the median.
+// How far from the median a step may be before it is an outlier.
 MUST_CHECK struct error *measure_tolerance(const struct step_run *run, double *out);
 // Model FLOPs utilisation, and the share of the step's GPU time that it counts. In percent; 0 if
 // unknown.

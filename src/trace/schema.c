@@ -1,6 +1,7 @@
 #include "trace/schema.h"
 
 #include "base/error.h"
+#include "trace/summary_rows.h"
 
 #include <assert.h>
 
@@ -21,6 +22,15 @@ const struct column_schema column_schemas[] = {
     {.name = (column_name), .field = FIELD_##column, .type = (column_type), __VA_ARGS__},
 #include "trace/columns.def"
 #undef COLUMN
+#define ROW(...)
+#define SHARED(...)
+#define OWN(row, member, number, column_type) \
+    {.name = #member,                         \
+     .field = (number),                       \
+     .type = TYPE_##column_type,              \
+     .kinds = KIND_BIT(TABLE_OF_##row)},
+#define END_ROW
+#include "trace/summary_rows.def"
 };
 
 const size_t column_schema_count = COUNT_OF(column_schemas);

@@ -1,17 +1,16 @@
 #include "write/findings.h"
 
-#include "analyze/words.h"
-
-#include <math.h>
-
 enum {
     LINE_WIDTH = 96,
     MOST_NAMED_ALIKE = 8,
+    MOST_BUDGET_ROWS = 6, // With its title, the rest and the phases, a budget has nine lines.
+    MOST_IN_FULL = 5,
+    LONGEST_NAME = 60,
 };
 
-static double percent_of(const struct job_diagnosis *diagnosis, const struct waste *waste)
+static double percent_of(const struct job_diagnosis *diagnosis, const struct finding *finding)
 {
-    return diagnosis->examined > 0 ? (double)waste->cost * 100 / (double)diagnosis->examined : 0;
+    return diagnosis->examined > 0 ? (double)finding->cost * 100 / (double)diagnosis->examined : 0;
 }
 
 static void append_paragraph(struct text *out, const char *indent, const char *lead,
@@ -34,72 +33,162 @@ static void append_paragraph(struct text *out, const char *indent, const char *l
     text_append_char(out, '\n');
 }
 
-// The processes whose own findings are folded into this one.
-static void append_stuck_alike(struct text *out, const struct trace *trace,
-                               const finding_list *findings, const struct finding *first)
+static void append_row(struct text *out, const struct job_graph *job, double time,
+                       const char *category, struct str name)
 {
+    text_format(out, "  %5.1f%%  %9s  %-13s  ", time * 100 / job->step, in_words(time).text,
+                category);
+    text_append_printable(
+        out, (struct str){name.bytes, (size_t)least((int64_t)name.length, LONGEST_NAME)});
+    text_append_char(out, '\n');
+}
+
+static void append_phases(struct text *out, const struct job_graph *job)
+{
+    double times[PHASE_COUNT] = {0};
+    for (size_t i = 0; i < job->accounts.count; i++)
+        times[job->accounts.items[i].row->phase] +=
+            job->accounts.items[i].on_path - job->accounts.items[i].waited;
+    static const enum phase order[] = {PHASE_DATA,      PHASE_FORWARD,    PHASE_BACKWARD,
+                                       PHASE_OPTIMIZER, PHASE_EVALUATION, PHASE_CHECKPOINT,
+                                       PHASE_PREFILL,   PHASE_DECODE,     PHASE_MIXED};
+    const char *separator = "  By phase: ";
+    for (size_t i = 0; i < COUNT_OF(order); i++) {
+        double share = times[order[i]] / job->steps / job->step;
+        if (share < NO_GAIN_SHARE)
+            continue;
+        text_format(out, "%s%s %.0f%%", separator, phase_names[order[i]], share * 100);
+        separator = ", ";
+    }
+    if (*separator == ',')
+        text_append_char(out, '\n');
+}
+
+static struct error *append_budget(struct text *out, const struct job_graph *job)
+{
+    CLEANUP(free_pointer) budget rows = {0};
+    TRY(make_budget(job, false, &rows));
+    if (rows.count == 0)
+        return NULL;
+    text_format(out, "%s takes %s. On its critical path:\n",
+                job->has_loop ? "The mean step" : "The run, which has no steps,",
+                in_words(job->step).text);
+    size_t shown = 0;
+    double rest = job->step;
+    for (; shown < rows.count && shown < MOST_BUDGET_ROWS &&
+           (double)rows.items[shown].time >= job->step * NO_GAIN_SHARE;
+         shown++) {
+        const struct budget_row *row = &rows.items[shown];
+        append_row(out, job, (double)row->time, category_names[row->category],
+                   names_text(job->trace->names, row->name));
+        rest -= (double)row->time;
+    }
+    if (shown < rows.count)
+        append_row(out, job, fmax(rest, 0), "",
+                   str_from(counted((int64_t)(rows.count - shown), "more row of step_budget",
+                                    "more rows of step_budget")
+                                .text));
+    append_phases(out, job);
+    text_append_char(out, '\n');
+    return NULL;
+}
+
+// The processes whose own findings are folded into this one.
+static void append_stuck_alike(struct text *out, const struct job_diagnosis *diagnosis,
+                               const struct finding *first)
+{
+    const finding_list *findings = &diagnosis->findings;
     size_t others = 0;
     for (const struct finding *it = first; it < findings->items + findings->count; it++) {
-        if (!it->is_repeat || it->worst.where != first->worst.where)
-            continue;
-        others++;
-        if (others > MOST_NAMED_ALIKE)
+        if (!it->is_repeat || line_of_hang(it) != line_of_hang(first) ||
+            ++others > MOST_NAMED_ALIKE)
             continue;
         text_append(out, others == 1 ? STR(" Stuck at the same line: ") : STR(", "));
-        append_process_label(out, trace, it->process);
+        place_process(out, &diagnosis->job, it);
     }
     if (others > MOST_NAMED_ALIKE)
         text_format(out, " and %zu more", others - MOST_NAMED_ALIKE);
     text_append(out, others ? STR(".") : STR(""));
 }
 
-static void append_finding(const struct trace *trace, const struct job_diagnosis *diagnosis,
-                           const struct finding *finding, size_t number, struct text *out)
+static void append_headline(struct text *out, const struct job_diagnosis *diagnosis,
+                            const struct finding *finding, size_t number)
 {
-    const struct waste *waste = &finding->worst;
+    const struct job_graph *job = &diagnosis->job;
+    text_format(out, "%zu. %s (%s)", number, finding->rule->title, finding->rule->key);
+    if (job->has_loop && job->step > 0 && !finding->is_one_off && !finding->incident &&
+        finding->cost > 0)
+        text_format(out, ": %s a step, %.0f%%", in_words((double)finding->cost / job->steps).text,
+                    (double)finding->cost * 100 / job->steps / job->step);
+    else if (finding->cost > 0)
+        text_format(out, ": %s, %.0f%% of the %s examined", in_words((double)finding->cost).text,
+                    percent_of(diagnosis, finding), in_words((double)diagnosis->examined).text);
+}
+
+static void append_details(struct text *out, const struct job_diagnosis *diagnosis,
+                           const struct finding *finding)
+{
+    const struct job_graph *job = &diagnosis->job;
     CLEANUP(text_deinit) struct text text = {0};
-    text_format(out, "%zu. %s (%s): %s, %.0f%% of the %s examined\n", number,
-                rules[waste->rule].title, rules[waste->rule].key,
-                in_words((double)waste->cost).text, percent_of(diagnosis, waste),
-                in_words((double)diagnosis->examined).text);
-    append_evidence(&text, trace, finding);
-    if (waste->rule == RULE_HANG)
-        append_stuck_alike(&text, trace, &diagnosis->findings, finding);
+    text_append_char(out, '\n');
+    append_evidence(&text, job, finding);
+    append_stuck_alike(&text, diagnosis, finding);
     append_paragraph(out, "   ", "", &text);
     text_clear(&text);
-    append_where(&text, trace, finding);
+    append_where(&text, job, finding);
     append_paragraph(out, "   ", "Where:", &text);
     text_clear(&text);
-    text_append(&text, advice_of(trace, finding));
+    text_append(&text, str_from(advice_of(job, finding)));
     append_paragraph(out, "   ", "Fix:", &text);
     text_clear(&text);
-    append_prediction(&text, trace, diagnosis, finding);
+    append_prediction(&text, job, finding);
     append_paragraph(out, "   ", "Gain:", &text);
     text_append_char(out, '\n');
 }
 
-void write_findings_text(const struct trace *trace, const struct job_diagnosis *diagnosis,
-                         struct text *out)
+static void append_findings(struct text *out, const struct job_diagnosis *diagnosis)
 {
     const finding_list *findings = &diagnosis->findings;
-    if (findings->count == 0)
-        text_append(out,
-                    diagnosis->processes
-                        ? STR("No findings: no cause that warpline knows costs 5% of the time.\n")
-                        : STR("No findings: the trace has no GPU work and no steps to judge.\n"));
-    for (size_t i = 0, number = 1; i < findings->count; i++) {
-        if (findings->items[i].is_repeat)
+    size_t number = 0;
+    for (const struct finding *finding = findings->items;
+         finding && finding < findings->items + findings->count; finding++) {
+        if (finding->is_repeat)
             continue;
-        if (findings->items[i].worst.is_one_off &&
-            (i == 0 || !findings->items[i - 1].worst.is_one_off))
-            text_append(out, STR("Set-up and other one-off costs, outside the loop:\n\n"));
-        append_finding(trace, diagnosis, &findings->items[i], number++, out);
+        number++;
+        append_headline(out, diagnosis, finding, number);
+        if (finding->is_one_off)
+            text_append(out, STR(", once"));
+        if (number <= MOST_IN_FULL) {
+            append_details(out, diagnosis, finding);
+            continue;
+        }
+        if (finding->gain > 0)
+            text_format(out, "; would gain %s", in_words((double)finding->gain).text);
+        text_append_char(out, '\n');
     }
+    if (number > MOST_IN_FULL)
+        text_append(out, STR("`warpline analyze --json` has all findings in full.\n\n"));
+}
+
+struct error *write_findings_text(const struct job_diagnosis *diagnosis, struct text *out)
+{
     CLEANUP(text_deinit) struct text text = {0};
+    for (size_t i = 0; i < diagnosis->findings.count; i++) {
+        if (diagnosis->findings.items[i].rule != &crash_rule)
+            continue;
+        text_append(&text, STR("The job crashed. "));
+        append_evidence(&text, &diagnosis->job, &diagnosis->findings.items[i]);
+    }
+    append_paragraph(out, "", "", &text);
+    TRY(append_budget(out, &diagnosis->job));
+    append_findings(out, diagnosis);
+    text_clear(&text);
+    if (diagnosis->findings.count == 0)
+        append_verdict(&text, diagnosis);
     append_outlook(&text, diagnosis);
     append_paragraph(out, "", "", &text);
     text_clear(&text);
-    append_examined(&text, trace, diagnosis);
+    append_examined(&text, diagnosis);
     append_paragraph(out, "", "", &text);
     text_append(out, diagnosis->doubts.count ? STR("Not examined:\n") : STR(""));
     for (size_t i = 0; i < diagnosis->doubts.count; i++) {
@@ -107,6 +196,7 @@ void write_findings_text(const struct trace *trace, const struct job_diagnosis *
         text_append(&text, str_from(diagnosis->doubts.items[i]));
         append_paragraph(out, "  ", "-", &text);
     }
+    return NULL;
 }
 
 // Leaves `text` empty.
@@ -117,44 +207,76 @@ static void put_sentence(struct json *json, const char *key, struct text *text)
     text_clear(text);
 }
 
-void write_findings_json(const struct trace *trace, const struct job_diagnosis *diagnosis,
-                         struct json *json, const char *key)
+// Those that have at least half as much of that time as the finding costs.
+static void put_ranks(struct json *json, const struct job_graph *job, const struct finding *finding)
 {
-    const finding_list *findings = &diagnosis->findings;
-    CLEANUP(text_deinit) struct text text = {0};
-    json_open(json, key, '[');
-    for (size_t i = 0; i < findings->count; i++) {
-        const struct finding *finding = &findings->items[i];
-        const struct waste *waste = &finding->worst;
-        const struct process *process = trace_process(trace, finding->process);
+    json_open(json, "ranks", '[');
+    bool is_of_one = finding->straggler || finding->incident;
+    if (is_of_one && process_at(job, finding->place)->rank != NO_RANK)
+        json_integer(json, NULL, process_at(job, finding->place)->rank);
+    for (size_t first = 0, end; first < finding->accounts.count; first = end) {
+        size_t place = job->accounts.items[finding->accounts.items[first]].place;
+        double time = 0;
+        for (end = first; end < finding->accounts.count &&
+                          job->accounts.items[finding->accounts.items[end]].place == place;
+             end++)
+            time += (double)job->accounts.items[finding->accounts.items[end]].row->total;
+        if (process_at(job, place)->rank != NO_RANK &&
+            (place == finding->place || time * 2 >= (double)finding->cost))
+            json_integer(json, NULL, process_at(job, place)->rank);
+    }
+    json_close(json, ']');
+}
 
-        json_open(json, NULL, '{');
-        json_text(json, "rule", str_from(rules[waste->rule].key));
-        json_text(json, "title", str_from(rules[waste->rule].title));
-        json_integer(json, "cost_ns", waste->cost);
-        json_real(json, "cost_percent", percent_of(diagnosis, waste), 1);
-        json_integer(json, "examined_ns", diagnosis->examined);
-        json_text(json, "subject", names_text(trace->names, (name_id)waste->subject));
-        append_evidence(&text, trace, finding);
-        put_sentence(json, "evidence", &text);
-        json_text(json, "advice", advice_of(trace, finding));
-        json_optional(json, "rank", process->rank != NO_RANK, process->rank);
-        json_integer(json, "pid", process->pid);
-        json_integer(json, "device", waste->device);
-        json_integer(json, "start_ns", waste->start);
-        json_integer(json, "duration_ns", waste->duration);
-        json_integer(json, "gain_ns", waste->has_gain ? waste->gain : 0);
-        append_where(&text, trace, finding);
-        put_sentence(json, "where", &text);
-        json_text(json, "scope",
-                  waste->is_one_off     ? STR("set_up")
-                  : diagnosis->has_loop ? STR("loop")
-                                        : STR("run"));
-        append_prediction(&text, trace, diagnosis, finding);
-        put_sentence(json, "prediction", &text);
-        json_optional(json, "step_ns", diagnosis->step > 0, llround(diagnosis->step));
-        json_optional(json, "all_fixes_ns", diagnosis->step > 0, llround(diagnosis->all_fixed));
-        json_close(json, '}');
+static void put_finding(struct json *json, const struct job_diagnosis *diagnosis,
+                        const struct finding *finding)
+{
+    const struct job_graph *job = &diagnosis->job;
+    const struct process *process = process_at(job, finding->place);
+    CLEANUP(text_deinit) struct text text = {0};
+    json_open(json, NULL, '{');
+    json_text(json, "rule", str_from(finding->rule->key));
+    json_text(json, "title", str_from(finding->rule->title));
+    json_integer(json, "cost_ns", finding->cost);
+    json_real(json, "cost_percent", percent_of(diagnosis, finding), 1);
+    json_integer(json, "examined_ns", diagnosis->examined);
+    json_text(json, "subject", names_text(job->trace->names, finding->subject));
+    append_evidence(&text, job, finding);
+    put_sentence(json, "evidence", &text);
+    json_text(json, "advice", str_from(advice_of(job, finding)));
+    json_optional(json, "rank", process->rank != NO_RANK, process->rank);
+    json_integer(json, "pid", process->pid);
+    json_integer(json, "device", finding->device);
+    json_integer(json, "start_ns", finding->start);
+    json_integer(json, "duration_ns", finding->duration);
+    json_integer(json, "gain_ns", finding->gain);
+    append_where(&text, job, finding);
+    put_sentence(json, "where", &text);
+    json_text(json, "scope",
+              finding->is_one_off ? STR("set_up")
+              : job->has_loop     ? STR("loop")
+                                  : STR("run"));
+    append_prediction(&text, job, finding);
+    put_sentence(json, "prediction", &text);
+    json_optional(json, "step_ns", job->step > 0, whole_ns(job->step));
+    json_optional(json, "all_fixes_ns", job->step > 0, whole_ns(diagnosis->all_fixed));
+    put_ranks(json, job, finding);
+    if (finding->has_gain)
+        append_fix_name(&text, diagnosis, finding);
+    put_sentence(json, "fix", &text);
+    json_close(json, '}');
+}
+
+void write_findings_json(const struct job_diagnosis *diagnosis, size_t most, struct json *json,
+                         const char *key)
+{
+    json_open(json, key, '[');
+    for (size_t i = 0, written = 0; i < diagnosis->findings.count && (!most || written < most);
+         i++) {
+        if (most && diagnosis->findings.items[i].is_repeat)
+            continue;
+        put_finding(json, diagnosis, &diagnosis->findings.items[i]);
+        written++;
     }
     json_close(json, ']');
 }

@@ -3,8 +3,8 @@
 #include "analyze/findings/findings.h"
 #include "write/json.h"
 
-void write_findings_text(const struct trace *trace, const struct job_diagnosis *diagnosis,
-                         struct text *out);
-// An array, under `key` if that is not NULL.
-void write_findings_json(const struct trace *trace, const struct job_diagnosis *diagnosis,
-                         struct json *json, const char *key);
+MUST_CHECK struct error *write_findings_text(const struct job_diagnosis *diagnosis,
+                                             struct text *out);
+// An array, under `key` if that is not NULL. With `most`, only so many, and no repeated hangs.
+void write_findings_json(const struct job_diagnosis *diagnosis, size_t most, struct json *json,
+                         const char *key);

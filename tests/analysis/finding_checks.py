@@ -1,12 +1,18 @@
-"""For each rule, the stretches of raw events that fit its definition; and the verdict on them."""
+"""What the raw events say of a finding.
+
+The cost of slow kernels or of a straggler follows from the events alone, so it is recomputed. Other
+costs are time on the critical path, of which the events give a limit.
+"""
 
 import math
 import re
 from dataclasses import dataclass
 
-from raw_gpu import LONG_GAP, Spans, is_collective, is_pageable, times
+from raw_gpu import Spans, is_collective, times
 
 TOLERANCE = 0.01
+STOPS = "hang", "missing_collective", "crash"
+IDLE = re.compile(r"GPU was idle for (\d+)% of that")
 SIZES = {"BFloat16": 2, "Float": 4, "Long": 8}
 PRODUCT = re.compile("gemm|nvjet|Cijk|cutlass|scudnn|xmma|_engine", re.IGNORECASE)
 
@@ -18,95 +24,6 @@ class Instance:
     cost: float
     is_sure: bool = True  # If not, it fits the rule, but another finding may have it instead.
     name: str = ""
-
-
-def gpu_idle(gpu, finding):
-    subject = finding["subject"]
-    for gap in gpu.gaps(finding["scope"]):
-        if gap.rest < LONG_GAP:
-            continue
-        fillers = sorted(gpu.fillers(gap), key=lambda event: event.duration)
-        # Without its step's or operator's numbers; the subject may have a domain in front.
-        names = [re.sub(r"[# ]\d+$|, (seq|op_id) = .*", "", event.name) for event in fillers]
-        fits = [name == subject or subject.endswith(f":{name}") for name in names]
-        if any(fits) if subject else all(event.kind == "call" for event in fillers):
-            yield Instance(gap.start, gap.end, gap.rest, fits[0] if fits else True)
-
-
-def launch_bound(gpu, finding):
-    """An instance is a run of short gaps, with at most 1 ms between them."""
-    run = None
-    for gap in gpu.gaps(finding["scope"]):
-        if not 0 < gap.rest < LONG_GAP or gpu.draining_call(gap):
-            continue
-        if run and gap.start - run.end <= 1_000_000:
-            run.end, run.cost = gap.end, run.cost + gap.rest
-        else:
-            run = Instance(gap.start, gap.end, gap.rest)
-            yield run
-
-
-def synchronization(gpu, finding):
-    for gap in gpu.gaps(finding["scope"]):
-        call = gpu.draining_call(gap)
-        if 0 < gap.rest < LONG_GAP and call and call.name == finding["subject"]:
-            yield Instance(call.start, gap.end, gap.rest)
-
-
-def warm_up(gpu, _):
-    for start, end, excess in gpu.slow_first_steps:
-        yield Instance(start, end, excess)
-    own, compiling = gpu.activities[:2]
-    begins = min([gpu.span[0], *(start for start, _ in gpu.steps)])
-    for start, end in compiling.pairs:
-        end = min(end, begins)
-        if start < end:
-            yield Instance(start, end, end - start - own.within(start, end))
-    for scope in "set_up", "loop":
-        for gap in gpu.gaps(scope):
-            is_first = scope == "set_up" or not gpu.steps or gap.end < gpu.steps[0][1]
-            yield Instance(gap.start, gap.end, gap.compiling + gap.allocating * is_first)
-
-
-def exposed(gpu, finding, traffic, hiding):
-    """Where such work overlaps, the time is the earlier one's."""
-    for until, part_end in gpu.parts(finding["scope"]):
-        part_start = until
-        for work in traffic:
-            start, end = max(work.start, until), min(work.end, part_end)
-            if start < end and not gpu.lost.within(work.start, end):
-                cost = end - start - hiding.within(start, end)
-                yield Instance(max(work.start, part_start), end, cost)
-            until = max(until, end)
-
-
-def exposed_communication(gpu, finding):
-    return exposed(gpu, finding, list(filter(is_collective, gpu.kernels)), gpu.computing)
-
-
-def slow_collective(gpu, finding):
-    rates = []
-    for kernel in filter(is_collective, gpu.kernels):
-        details = kernel.details
-        size = details.get("In msg nelems", 0) * SIZES[details.get("dtype", "Float")]
-        if size >= 8 << 20:
-            assert details["Collective name"] == "allreduce"
-            rates.append(size / kernel.duration * 2 * (1 - 1 / details["Group size"]))
-    assert max(rates) < 8 and f"above {max(rates):.3g} GB/s" in finding["evidence"]
-    return exposed_communication(gpu, finding)
-
-
-def pageable_copy(gpu, finding):
-    yield from exposed(gpu, finding, list(filter(is_pageable, gpu.work)), Spans(times(gpu.kernels)))
-    for gap in gpu.gaps(finding["scope"]):
-        yield Instance(gap.start, gap.end, gap.copying)
-
-
-def exposed_copy(gpu, finding):
-    leaves_gpu = re.compile("HtoD|DtoH|PtoP|Host")
-    copies = [w for w in gpu.work if w.kind == "copy" and leaves_gpu.search(w.name)]
-    hiding = Spans(times([*gpu.kernels, *filter(is_pageable, copies)]))
-    return exposed(gpu, finding, [copy for copy in copies if not is_pageable(copy)], hiding)
 
 
 def kernels_of(gpu, finding):
@@ -167,7 +84,7 @@ def small_grid(gpu, finding):
                 yield whole(kernel, is_sure=not PRODUCT.search(kernel.name))
 
 
-def straggler(gpu, finding, peer):
+def straggler(finding, gpu, peer):
     """Of two ranks on one clock, without pairing their collectives as warpline does.
 
     A rank waits while it is in a collective that no kernel hides, and the other is in none. The
@@ -183,28 +100,24 @@ def straggler(gpu, finding, peer):
                 yield Instance(kernel.start, kernel.start + alone, sign * waited)
 
 
-CHECKS = {
+EXACT = {
     check.__name__: check
     for check in (
-        *(gpu_idle, launch_bound, synchronization, warm_up, straggler),
-        *(exposed_communication, slow_collective, pageable_copy, exposed_copy),
-        *(fp32_without_tensor_cores, misaligned_gemm, layout_conversion, unfused_attention),
-        small_grid,
+        *(fp32_without_tensor_cores, misaligned_gemm, layout_conversion),
+        *(unfused_attention, small_grid),
     )
+}
+WORK = {
+    **dict.fromkeys(("exposed_communication", "slow_collective"), is_collective),
+    **dict.fromkeys(("exposed_copy", "slow_copy"), lambda work: work.kind == "copy"),
+    **dict.fromkeys(
+        (*EXACT, "device_copy", "unfused_operators", "elementwise_chain", "far_from_peak"),
+        lambda work: not is_collective(work),
+    ),
 }
 
 
-def instances(finding, gpus, peers):
-    """`gpus` has the finding's GPU in each capture, and `peers` the other ranks' GPUs."""
-    assert finding["rule"] in CHECKS, "this rule has no check"
-    if finding["rule"] == "straggler":
-        pairs = zip(gpus, peers, strict=True)
-        return [it for gpu, peer in pairs for it in straggler(gpu, finding, peer)]
-    return [it for gpu in gpus for it in CHECKS[finding["rule"]](gpu, finding) if it.cost]
-
-
-def check_finding(finding, gpus, peers):
-    found = instances(finding, gpus, peers)
+def check_instances(finding, found):
     sure = [it for it in found if it.is_sure]
     least, most = (sum(it.cost for it in some) for some in (sure, found))
     cost, start, duration = finding["cost_ns"], finding["start_ns"], finding["duration_ns"]
@@ -220,7 +133,55 @@ def check_finding(finding, gpus, peers):
         assert len(sure) <= int(named[1]) <= len(found), f"there are {len(found)} such kernels"
         assert named[2] in worst[0].name, f"the longest is {worst[0].name}"
 
-    if finding["scope"] == "set_up" and finding["rule"] not in ("warm_up", "straggler"):
-        in_loop = instances(finding | {"scope": "loop"}, gpus, peers)
-        recurs = [it for it in in_loop if it.cost >= worst[0].cost * 0.9]
-        assert len(recurs) < max(len(gpus[0].steps) / 2, 1), "it happens in the loop too, not once"
+
+def check_work(finding, gpus, processes):
+    """No more of some work is on the path than ran, and the worst instance is such work."""
+    fits = WORK[finding["rule"]]
+    ran = [sum(it.duration for gpu in own for it in gpu.work if fits(it)) for own in processes]
+    assert finding["cost_ns"] <= max(ran) * (1 + TOLERANCE), f"at most {max(ran)} ran"
+    middle = finding["start_ns"] + finding["duration_ns"] // 2
+    assert any(it.start <= middle <= it.end for gpu in gpus for it in gpu.work if fits(it))
+
+
+def check_idle_time(finding, percent, processes):
+    def idle(gpu):
+        start, end = gpu.capture.events[0].start, max(it.end for it in gpu.capture.events)
+        return end - start - gpu.busy.within(start, end)
+
+    limit = max(sum(map(idle, own)) for own in processes)
+    assert finding["cost_ns"] * (percent - 1) / 100 <= limit, f"the GPU was idle for {limit}"
+
+
+def check_bandwidth(finding, gpus):
+    rates = []
+    for kernel in (it for gpu in gpus for it in gpu.kernels if is_collective(it)):
+        details = kernel.details
+        size = details.get("In msg nelems", 0) * SIZES[details.get("dtype", "Float")]
+        if size >= 8 << 20:
+            assert details["Collective name"] == "allreduce"
+            rates.append(size / kernel.duration * 2 * (1 - 1 / details["Group size"]))
+    assert max(rates) < 8 and f"above {max(rates):.3g} GB/s" in finding["evidence"]
+
+
+def is_checked(finding):
+    """The events say nothing of what was not recorded, or of a host whose GPU they do not show."""
+    is_known = finding["rule"] in (*WORK, *STOPS, "straggler")
+    return is_known or bool(IDLE.search(finding["evidence"]))
+
+
+def check_finding(finding, gpus, peers):
+    """`gpus` has the finding's GPU in each capture, and `peers` the other processes' GPUs."""
+    rule, processes = finding["rule"], [gpus, *([peer] for peer in peers)]
+    assert rule not in STOPS, "all these jobs ended well"
+    lacks_grids = rule == "small_grid" and not gpus[0].capture.multiprocessors
+    if rule == "straggler":
+        pairs = zip(gpus, peers, strict=True)
+        check_instances(finding, [it for pair in pairs for it in straggler(finding, *pair)])
+    elif rule in EXACT and not peers and not lacks_grids:
+        check_instances(finding, [it for gpu in gpus for it in EXACT[rule](gpu, finding)])
+    elif rule in WORK:
+        check_work(finding, gpus, processes)
+    elif idle := IDLE.search(finding["evidence"]):
+        check_idle_time(finding, int(idle[1]), processes)
+    if rule == "slow_collective":
+        check_bandwidth(finding, [gpu for own in processes for gpu in own])

@@ -119,6 +119,10 @@ def median_step_ns(ranks):
     return statistics.median(step for rank in ranks for step in rank.steps) * 1000
 
 
+def mean_step_ns(ranks):
+    return statistics.mean(step for rank in ranks for step in rank.steps) * 1000
+
+
 def save(ranks, folder):
     Path(folder).mkdir()
     for rank in ranks:

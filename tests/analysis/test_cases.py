@@ -5,17 +5,13 @@ import shutil
 
 import pytest
 from made import MS, columns
-from support import ROOT, info, shared_data, stats, warpline
+from support import ROOT, faults, info, shared_data, stats, warpline
 
 CASES = ROOT / "tests" / "data" / "cases"
 
 
-def findings(path, *flags):
-    return json.loads(warpline("analyze", "--json", *flags, path).stdout)
-
-
 def rules(path):
-    return [finding["rule"] for finding in findings(path)]
+    return [finding["rule"] for finding in faults(path)]
 
 
 def kernels(path):
@@ -31,7 +27,7 @@ def totals(path):
     "name", ["control", "merged-labels.json", "merged-beside-ranks", "comm-deepep"]
 )
 def test_one_job_saved_in_several_ways_has_one_straggler(name):
-    first = findings(CASES / name)[0]
+    first = faults(CASES / name)[0]
     assert (first["rule"], first["rank"], first["cost_ns"]) == ("straggler", 1, 20 * MS)
     assert first["cost_percent"] == 50
     assert kernels(CASES / name)["gemm"] == (8, 52 * MS)
@@ -76,7 +72,7 @@ def test_an_impossible_duration_gives_a_warning_and_no_finding():
 
 
 def test_costs_outside_the_loop_are_listed_apart():
-    found = findings(CASES / "copies-around-loop.json")
+    found = faults(CASES / "copies-around-loop.json")
     assert columns(found, "rule", "scope") == [("pageable_copy", "set_up")]
     assert found[0]["cost_ns"] // MS == 120
     assert round(found[0]["cost_percent"]) == 33
@@ -133,7 +129,7 @@ def test_a_published_prefill_has_its_layers_and_its_communication():
     assert len(stats(path, "layer_sum")) == 36
     assert columns(stats(path, "phase_sum"), "Phase") == [("prefill",)]
     assert dict(columns(stats(path, "kernel_kind_sum"), "Kind", "Time (%)"))["communication"] > 19.4
-    found = findings(path)
+    found = faults(path)
     assert "warm_up" not in [finding["rule"] for finding in found]
     assert "Python stacks" in found[0]["evidence"]
 
@@ -144,14 +140,12 @@ def test_work_that_was_launched_long_before_it_ran_did_not_wait_for_the_cpu():
 
 
 def test_start_up_is_set_apart_in_published_traces():
-    late = [f for f in findings(public("ddp-2gpu.sqlite.xz")) if f["rule"] == "straggler"]
+    late = [f for f in faults(public("ddp-2gpu.sqlite.xz")) if f["rule"] == "straggler"]
     assert {f["scope"]: f["cost_ns"] // MS for f in late}["set_up"] == 132
     assert "of 118 matched" in late[-1]["evidence"]  # All, though the sender runs one ahead.
-    found = findings(public("transformer-load.sqlite.xz"))
-    assert columns(found, "rule", "scope")[:2] == [
-        ("fp32_without_tensor_cores", "loop"),
-        ("pageable_copy", "set_up"),
-    ]
+    found = faults(public("transformer-load.sqlite.xz"))
+    first_of = {finding["scope"]: finding["rule"] for finding in reversed(found)}
+    assert first_of == {"loop": "fp32_without_tensor_cores", "set_up": "pageable_copy"}
 
 
 def test_where_the_cpu_runs_ahead_a_step_has_the_gpus_time():
@@ -167,11 +161,11 @@ def test_backward_belongs_to_the_range_that_waits_for_it():
 
 
 def test_advice_fits_the_cause_and_promises_no_more_than_the_trace_allows():
-    (copies,) = findings(public("h100-2gpu.sqlite.xz"))
+    copies = faults(public("h100-2gpu.sqlite.xz"))[0]
     assert copies["gain_ns"] * 27 <= 22.5 * MS  # Its kernels ran for 22 ms, in 27 steps.
     assert "GB/s" in copies["evidence"]
     for name in "ddp-allreduce.json.gz", "unified-memory.sqlite.xz":
-        assert not any("worker" in finding["advice"] for finding in findings(public(name)))
+        assert not any("worker" in finding["advice"] for finding in faults(public(name)))
 
 
 @pytest.mark.parametrize(
@@ -183,5 +177,5 @@ def test_advice_fits_the_cause_and_promises_no_more_than_the_trace_allows():
     ],
 )
 def test_slow_kernels_are_found_with_their_line(name, rule):
-    (found,) = [finding for finding in findings(public(name)) if finding["rule"] == rule]
+    (found,) = [finding for finding in faults(public(name)) if finding["rule"] == rule]
     assert ".py:" in found["where"]

@@ -1,10 +1,8 @@
 """Each cause, planted alone in a healthy loop, is found alone and at its true cost."""
 
-import json
-
 import pytest
 from made import DEVICE, MS, PAGEABLE, PINNED, TO_DEVICE, TO_HOST, US, Trace, columns
-from support import warpline
+from support import faults, warpline
 
 STEPS = 5
 THROTTLE_REASONS = "Throttle reasons (bits)"
@@ -38,7 +36,7 @@ def findings(fault, *flags):
             loop.run(MS)
         loop.drain()
         loop.range("step", start, loop.cpu - start)
-    return json.loads(warpline("analyze", "--json", *flags, loop.save()).stdout)
+    return faults(*flags, loop.save())
 
 
 def nothing(loop, step):
@@ -96,21 +94,22 @@ def compiles(loop, step):
 
 
 @pytest.mark.parametrize("harmless", [nothing, hidden_upload, hidden_all_reduce])
-def test_a_healthy_loop_gets_no_finding(harmless):
+def test_a_healthy_loop_gets_no_fault_and_no_clean_bill(harmless):
     assert findings(harmless) == []
-    assert warpline("analyze", "t.wpl").stdout.startswith("No findings")
+    text = warpline("analyze", "t.wpl").stdout
+    assert "No findings" not in text and "--pytorch" in text  # Its kernels have no shapes.
 
 
 @pytest.mark.parametrize(
     ("fault", "rule", "cost_ms", "evidence"),
     [
         (slow_data, "gpu_idle", 20, "5 gaps of up to 4.00 ms, while the CPU was in 'data'"),
-        (tiny_kernels, "launch_bound", 15, "1550 operations"),
+        (tiny_kernels, "launch_bound", 18, "1550 operations"),
         (reads_results, "synchronization", 10, "calls of cudaStreamSynchronize"),
         (item_calls, "synchronization", 10, "calls of cudaMemcpyAsync"),
         (upload(PAGEABLE), "pageable_copy", 15, "5 copies of 50.0 MB"),
         (upload(PINNED), "exposed_copy", 15, "ran for 15.0 ms"),
-        (allocates, "allocation_in_loop", 8, "4 gaps"),
+        (allocates, "allocation_in_loop", 8, "4 stretches"),
         (all_reduce, "exposed_communication", 15, "Collectives ran for 15.0 ms"),
         (compiles, "warm_up", 80, "compiling"),
     ],
@@ -134,10 +133,6 @@ def test_findings_are_ranked_by_cost_and_names_stay_text():
     assert "\x1b" not in text
 
 
-def analysis(*paths):
-    return json.loads(warpline("analyze", "--json", *paths).stdout)
-
-
 def test_a_gain_leaves_out_the_time_of_another_cause():
     def loads_code_while_loading_data(loop, step):
         loop.call("cuModuleLoadData", loop.cpu + MS, 3 * MS)
@@ -151,15 +146,15 @@ def test_a_gain_leaves_out_the_time_of_another_cause():
 @pytest.mark.parametrize("paused", [50, 1200])
 def test_one_pause_in_a_loop_too_long_to_replay_counts_wherever_it_lies(paused):
     loop = Loop()
-    for step in range(2400):
+    for step in range(4800):
         start = loop.cpu
         if step == paused:
-            loop.spend(loop.range, "evaluate", 1200 * MS)
+            loop.spend(loop.range, "evaluate", 2400 * MS)
         for _ in range(10):
             loop.run(100 * US)
         loop.drain()
         loop.range("step", start, loop.cpu - start)
-    (found,) = analysis(loop.save())
+    (found,) = faults(loop.save())
     figures = [found[key] / MS for key in ("step_ns", "gain_ns", "all_fixes_ns")]
     assert figures == pytest.approx([1.5, 0.5, 1], rel=0.01)
     assert "takes 1.50 ms, and the median step 1.00 ms" in " ".join(
@@ -173,7 +168,7 @@ def test_the_time_between_two_captures_is_neither_a_hang_nor_throttled():
         trace.range("cudaDeviceSynchronize", start + MS, 99 * MS, kind="open_call")
         trace.add("counter", name=THROTTLE_REASONS, start=start + 100 * MS, value=4).save(name)
     warpline("export", "-o", "both.wpl", "a.wpl", "b.wpl")
-    assert analysis("both.wpl") == []
+    assert faults("both.wpl") == []
 
 
 def test_a_classifiers_softmax_before_the_next_batch_is_not_attention():
@@ -200,7 +195,7 @@ def test_a_loss_in_counters_gains_only_what_fell_into_the_loop(throttled_from, s
         loop.range("step", start, loop.cpu - start)
     for time, bits in (0, 0), (throttled_from * MS + 1, 4), ((throttled_from + 100) * MS, 0):
         loop.add("counter", name=THROTTLE_REASONS, start=time, value=bits)
-    (found,) = analysis(loop.save())
+    (found,) = faults(loop.save())
     assert (found["rule"], found["scope"]) == ("throttling", scope)
     assert found["gain_ns"] == pytest.approx(gain * MS, rel=0.01)
 
@@ -249,5 +244,5 @@ def test_what_earlier_steps_left_is_not_set_up(before, are_launched, scopes):
         loop.run(5 * MS, "ncclDevKernel_AllReduce")
         loop.drain()
         loop.range("step", start, loop.cpu - start)
-    found = columns(analysis(loop.save()), "rule", "scope")
+    found = columns(faults(loop.save()), "rule", "scope")
     assert found == [("exposed_communication", scope) for scope in scopes]

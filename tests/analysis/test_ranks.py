@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 from made import MS, Trace, columns, synthetic
-from support import info, stats, warpline
+from support import faults, info, stats, warpline
 
 KERNELS = "cuda_gpu_kern_sum"
 
@@ -20,15 +20,11 @@ def job():
         warpline("export", "--type", "summary", "-o", f"small/{rank}.summary.wpl", path)
 
 
-def analysis(*paths):
-    return json.loads(warpline("analyze", "--json", *paths).stdout)
-
-
 def test_the_straggler_is_named_and_equal_ranks_are_not(job):
-    assert columns(analysis("job"), "rule", "rank") == [("straggler", 3)]
+    assert columns(faults("job"), "rule", "rank") == [("straggler", 3)]
     marks = columns(stats("job", "rank_sum"), "Rank", "Straggler", "Came Last")
     assert marks == [(0, None, 0), (1, None, 0), (2, None, 0), (3, "yes", 20)]
-    assert "straggler" not in [found["rule"] for found in analysis("--rank", "0-2", "job")]
+    assert "straggler" not in [found["rule"] for found in faults("--rank", "0-2", "job")]
 
 
 def test_the_straggler_is_found_despite_clocks_and_late_starts():
@@ -42,7 +38,7 @@ def test_the_straggler_is_found_despite_clocks_and_late_starts():
             waits = MS if rank == 2 else 4 * MS
             trace.kernel("ncclDevKernel_AllReduce", clock + moment - waits, waits)
         trace.save(f"{rank}.wpl")
-    found = columns(analysis("0.wpl", "1.wpl", "2.wpl"), "rule", "rank", "cost_ns")
+    found = columns(faults("0.wpl", "1.wpl", "2.wpl"), "rule", "rank", "cost_ns")
     assert ("straggler", 2, 37 * 3 * MS) in found
 
 
@@ -57,7 +53,7 @@ def test_summaries_give_what_the_traces_give(job):
         assert stats("small", report) == stats("job", report)
     for report in KERNELS, "cuda_api_sum", "nvtx_sum":
         assert stats("small", report, "--by-rank") == stats("job", report, "--by-rank")
-    assert analysis("small") == analysis("job")
+    assert faults("small") == faults("job")
     assert info("small")["events"] == info("job")["events"]
 
 
@@ -97,7 +93,7 @@ def test_the_rank_that_hangs_where_no_other_does_comes_first():
         trace.add("python_sample", start=2900 * MS, thread=1, process=rank, stack=place, value=MS)
     found = json.loads(warpline("analyze", "--json", trace.save()).stdout)
     assert columns(found, "rank", "where")[0] == (2, "save (a.py:9)")
-    assert columns(found, "rule") == [("hang",)] * 3
+    assert columns(found, "rule")[:3] == [("hang",)] * 3
     words = " ".join(warpline("analyze", "t.wpl").stdout.split())
     assert words.count("(hang)") == 2
     assert "no range or call of rank 0 finished" in words

@@ -8,7 +8,7 @@ from decimal import Decimal
 from pathlib import Path
 
 from made import MS, columns, grouped
-from support import BUILD, ROOT, shared_data, stats, warpline
+from support import BUILD, ROOT, faults, shared_data, stats, warpline
 
 GPU_DATA = ROOT / "tests" / "data" / "gpu"
 KINETO = GPU_DATA / "transformer.kineto.json.gz"
@@ -20,24 +20,20 @@ def replayed(name):
     return f"{name}.wpl"
 
 
-def analysis(trace):
-    return json.loads(warpline("analyze", "--json", trace).stdout)
-
-
 def test_the_planted_wait_comes_first_and_is_named():
-    first = analysis(replayed("slow-loader"))[0]
+    first = faults(replayed("slow-loader"))[0]
     assert (first["rule"], first["subject"]) == ("gpu_idle", "data")
     assert "'data'" in first["evidence"]
     assert 100 * MS <= first["cost_ns"] < 140 * MS  # Five waits of 20 ms, and the loading itself.
 
 
-def test_graph_replays_are_healthy_and_jax_compiles():
-    assert analysis(replayed("graphs")) == []
-    assert analysis(replayed("jax"))[0]["rule"] == "warm_up"
+def test_graph_replays_keep_up_and_jax_compiles():
+    assert not {"launch_bound", "gpu_idle"} & {f["rule"] for f in faults(replayed("graphs"))}
+    assert faults(replayed("jax"))[0]["rule"] == "warm_up"
 
 
 def test_a_published_run_that_keeps_its_gpu_busy_is_told_only_of_its_kernels():
-    found = analysis(shared_data("public/absolute-ns.json.gz"))
+    found = faults(shared_data("public/absolute-ns.json.gz"))
     assert columns(found, "rule") == [("fp32_without_tensor_cores",)]
 
 

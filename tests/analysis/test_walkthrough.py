@@ -19,7 +19,7 @@ def test_the_walkthrough_finds_the_line_and_its_fix_helps():
         run("sh", "-ec", commands, env=os.environ | {"PATH": path}, timeout=300).stdout
         for commands in re.findall(r"```sh\n(.*?)```", page, re.DOTALL)
     ]
-    assert re.match(r"1\. .*\(data_loader\)", outputs[1])
+    assert re.search(r"^1\. .*\(data_loader\)", outputs[1], re.MULTILINE)
     assert re.search(r"Where: .*train\.py:(17|32)", outputs[1])
     assert "step would take" in outputs[1]
     found = json.loads(warpline("diff", "--json", "slow.wpl", "fast.wpl").stdout)

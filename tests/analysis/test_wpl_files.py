@@ -1,12 +1,13 @@
 """`info`, `export --type wpl`, and .wpl files that are not as they were written."""
 
+import json
 import random
 import struct
 from pathlib import Path
 
 import pytest
-from made import Trace, columns, synthetic
-from support import ROOT, info, stats, warpline
+from made import MAKE_TRACE, Trace, columns, synthetic
+from support import ROOT, info, run, stats, warpline
 
 SAMPLES = ROOT / "tests" / "data" / "wpl"
 SAMPLE = SAMPLES / "version-1.wpl"
@@ -48,6 +49,26 @@ def test_version_1_summaries_stay_readable():
         for row in full if report == "step_sum" else []:
             row["CPU Time (ns)"] = None  # Those summaries did not hold it.
         assert summarised == full != []
+
+
+def test_the_findings_of_an_earlier_releases_summary_stay_readable():
+    then = json.loads((SAMPLES / "findings.json").read_text())
+    now = json.loads(warpline("analyze", "--json", SAMPLES / "findings.summary.wpl").stdout)
+    by_rule = {finding["rule"]: finding for finding in now}
+    for old in then:
+        new = by_rule[old["rule"]]
+        assert (new["scope"], new["step_ns"]) == (old["scope"], old["step_ns"])
+        assert old["evidence"].split(". ")[0] in new["evidence"] or old["rank"] != new["rank"]
+    for rule in "missing_collective", "hang", "throttling", "straggler", "gpu_idle":
+        (old,) = [finding for finding in then if finding["rule"] == rule]
+        assert (by_rule[rule]["where"], by_rule[rule]["cost_ns"]) == (old["where"], old["cost_ns"])
+    assert by_rule["gpu_idle"]["gain_ns"] == pytest.approx(4_000_000, rel=0.01)
+
+
+def test_an_earlier_releases_sqlite_export_gives_what_its_source_does():
+    run(MAKE_TRACE, "t.wpl", input=(SAMPLES / "findings.txt").read_text())
+    for report in "cuda_gpu_sum", "nvtx_sum", "step_sum", "rank_sum":
+        assert stats(SAMPLES / "findings.sqlite.xz", report) == stats("t.wpl", report) != []
 
 
 def test_info_as_text():

@@ -189,4 +189,4 @@ def test_gpu_tracks_by_other_names(process, kernels):
 
 def test_a_replay_says_that_it_saw_no_wait_for_the_gpu():
     done = warpline("whatif", "--json", "--scale", "gpu:*=0.5", save(rank(0)))
-    assert "no call was seen to wait" in json.loads(done.stdout)["assumptions"][-1]
+    assert "no call waits" in json.loads(done.stdout)["assumptions"][-1]

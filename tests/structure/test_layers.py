@@ -38,6 +38,29 @@ def test_a_layer_includes_only_those_below_it(layer):
         assert set(re.findall(r'^#include "(\w+|\.\.)/', path.read_text(), re.M)) <= allowed, path
 
 
+# The folders of analyze/, each of which may include those before it.
+STAGES = [
+    "roofline",
+    "replay",
+    "facts",
+    "job",
+    "rules",
+    "findings",
+    "relations",
+    "tracks",
+    "reports",
+]
+
+
+@pytest.mark.parametrize(
+    "stage", sorted(path.name for path in (ROOT / "src/analyze").iterdir() if path.is_dir())
+)
+def test_a_stage_of_the_analysis_includes_only_those_before_it(stage):
+    for path in (ROOT / "src/analyze" / stage).iterdir():
+        included = set(re.findall(r'^#include "analyze/(\w+)/', path.read_text(), re.M))
+        assert included <= set(STAGES[: STAGES.index(stage) + 1]), path
+
+
 def symbols(which):
     return set(re.findall(r"^(\w+)", run("nm", "-D", "-P", which, AGENT).stdout, re.M))
 

@@ -1,4 +1,4 @@
-#include "analyze/facts/facts.h"
+#include "analyze/facts/parts.h"
 #include "base/intervals.h"
 
 static struct device_time measure_device(const struct item *work, size_t count, int64_t device)

@@ -1,5 +1,5 @@
 // What the host's operators cost: CPU time, and the memory of the tensors that they made.
-#include "analyze/facts/facts.h"
+#include "analyze/facts/parts.h"
 #include "model/nesting.h"
 
 // Gives the row of a table for a name and a number. `places` knows the rows of that table.

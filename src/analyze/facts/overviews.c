@@ -1,45 +1,52 @@
 // Adds up the overviews of several captures.
 #include "analyze/facts/facts.h"
-#include "base/order.h"
 
-#include <math.h>
-
-static struct overview sum_overviews(const struct facts *processes, size_t count)
+void add_overview_to(struct overview *sum, const struct overview *more)
 {
-    struct overview sum = {0};
-    double replayed = 0, all_fixed = 0;
-    for (size_t place = 0; place < count; place++) {
-        for (size_t i = 0; i < processes[place].overviews.count; i++) {
-            const struct overview *it = &processes[place].overviews.items[i];
-            sum.duration += it->duration;
-            sum.launches += it->launches;
-            sum.lost_launches += it->lost_launches;
-            sum.impossible += it->impossible;
-            sum.damaged += it->damaged;
-            sum.overhead += it->overhead;
-            sum.loop_steps += it->loop_steps;
-            sum.graph_work += it->graph_work;
-            sum.graph_matched += it->graph_matched;
-            sum.graph_unchecked += it->graph_unchecked;
-            sum.graph_ambiguous += it->graph_ambiguous;
-            sum.longest_impossible =
-                sum.longest_impossible ? sum.longest_impossible : it->longest_impossible;
-            sum.graph_unmatched = sum.graph_unmatched ? sum.graph_unmatched : it->graph_unmatched;
-            replayed += (double)it->replayed * (double)most(it->loop_steps, 1);
-            all_fixed += (double)it->all_fixed * (double)most(it->loop_steps, 1);
-        }
+    sum->duration += more->duration;
+    sum->launches += more->launches;
+    sum->lost_launches += more->lost_launches;
+    sum->impossible += more->impossible;
+    sum->damaged += more->damaged;
+    sum->overhead += more->overhead;
+    sum->loop_steps += more->loop_steps;
+    sum->idle += more->idle;
+    sum->graph_work += more->graph_work;
+    sum->graph_matched += more->graph_matched;
+    sum->graph_unchecked += more->graph_unchecked;
+    sum->graph_ambiguous += more->graph_ambiguous;
+    sum->guessed_waits += more->guessed_waits;
+    sum->guessed_step_waits += more->guessed_step_waits;
+    sum->guessed_stream_waits += more->guessed_stream_waits;
+    sum->guessed_hand_overs += more->guessed_hand_overs;
+    sum->guessed_followers += more->guessed_followers;
+    sum->unlaunched += more->unlaunched;
+    sum->unexplained += more->unexplained;
+    sum->is_estimate |= more->is_estimate;
+    if (!sum->longest_impossible) {
+        sum->longest_impossible = more->longest_impossible;
+        sum->impossible_duration = more->impossible_duration;
     }
-    sum.replayed = llround(fmin(replayed / (double)most(sum.loop_steps, 1), 0x1p62));
-    sum.all_fixed = llround(fmin(all_fixed / (double)most(sum.loop_steps, 1), 0x1p62));
-    return sum;
+    if (!sum->graph_unmatched)
+        sum->graph_unmatched = more->graph_unmatched;
+    if (!sum->framework)
+        sum->framework = more->framework;
 }
 
 struct overview whole_overview(const struct facts *facts)
 {
-    return sum_overviews(facts, 1);
+    struct overview sum = {0};
+    for (size_t i = 0; i < facts->overviews.count; i++)
+        add_overview_to(&sum, &facts->overviews.items[i]);
+    return sum;
 }
 
 struct overview job_overview(const job_facts *job)
 {
-    return sum_overviews(job->items, job->count);
+    struct overview sum = {0};
+    for (size_t i = 0; i < job->count; i++) {
+        struct overview more = whole_overview(&job->items[i]);
+        add_overview_to(&sum, &more);
+    }
+    return sum;
 }

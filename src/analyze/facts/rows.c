@@ -1,137 +1,43 @@
 // Facts as the rows of a summary, both ways.
-#include "analyze/facts/facts.h"
+#include "analyze/facts/parts.h"
 
-struct member {
-    size_t offset;
+static const struct member {
+    int kind;
     enum field field;
+    size_t offset;
+} members[] = {
+#define ROW(...)
+#define SHARED(row, member, column) {TABLE_OF_##row, FIELD_##column, offsetof(struct row, member)},
+#define OWN(row, member, number, type) {TABLE_OF_##row, number, offsetof(struct row, member)},
+#define END_ROW
+#include "trace/summary_rows.def"
 };
 
 struct row_layout {
-    enum event_kind kind;
+    int kind;
     size_t list_offset; // In struct facts.
     size_t size;
-    const struct member *members; // One for each int64_t.
 };
 
-#define MEMBER(name, column)                                   \
-    {                                                          \
-        .offset = offsetof(ROW, name), .field = FIELD_##column \
+#define LAYOUT(row, list)                                                \
+    {                                                                    \
+        TABLE_OF_##row, offsetof(struct facts, list), sizeof(struct row) \
     }
-
-#define ROW struct device_time
-static const struct member of_device[] = {MEMBER(start, START),
-                                          MEMBER(duration, DURATION),
-                                          MEMBER(device, DEVICE),
-                                          MEMBER(compute, DEVICE_COMPUTE),
-                                          MEMBER(communication, DEVICE_COMMUNICATION),
-                                          MEMBER(overlap, DEVICE_OVERLAP),
-                                          MEMBER(copy, DEVICE_COPY)};
-#undef ROW
-#define ROW struct step
-static const struct member of_step[] = {MEMBER(start, START),
-                                        MEMBER(duration, DURATION),
-                                        MEMBER(label, NAME),
-                                        MEMBER(thread, THREAD),
-                                        MEMBER(gpu_operations, STEP_GPU_OPERATIONS),
-                                        MEMBER(gpu_busy, STEP_GPU_BUSY),
-                                        MEMBER(host_lead, STEP_HOST_LEAD),
-                                        MEMBER(host_duration, STEP_HOST_DURATION),
-                                        MEMBER(phase, STEP_PHASE),
-                                        MEMBER(source, STEP_SOURCE),
-                                        MEMBER(cause, STEP_CAUSE),
-                                        MEMBER(ideal, STEP_IDEAL),
-                                        MEMBER(counted, STEP_COUNTED)};
-#undef ROW
-#define ROW struct collective
-static const struct member of_collective[] = {MEMBER(start, START),
-                                              MEMBER(duration, DURATION),
-                                              MEMBER(operation, COLLECTIVE),
-                                              MEMBER(bytes, BYTES),
-                                              MEMBER(group_size, GROUP_SIZE),
-                                              MEMBER(communicator, COMMUNICATOR),
-                                              MEMBER(members, MEMBERS),
-                                              MEMBER(peer, PEER),
-                                              MEMBER(group_rank, GROUP_RANK),
-                                              MEMBER(sequence, SEQUENCE),
-                                              MEMBER(hidden, COLLECTIVE_HIDDEN),
-                                              MEMBER(is_on_host, COLLECTIVE_IS_ON_HOST),
-                                              MEMBER(is_set_up, COLLECTIVE_IS_SET_UP)};
-#undef ROW
-#define ROW struct waste
-static const struct member of_waste[] = {MEMBER(start, START),
-                                         MEMBER(duration, DURATION),
-                                         MEMBER(device, DEVICE),
-                                         MEMBER(subject, NAME),
-                                         MEMBER(evidence, FINDING_EVIDENCE),
-                                         MEMBER(rule, FINDING_RULE),
-                                         MEMBER(cost, FINDING_COST),
-                                         MEMBER(examined, FINDING_EXAMINED),
-                                         MEMBER(is_one_off, FINDING_IS_ONE_OFF),
-                                         MEMBER(has_gain, FINDING_HAS_GAIN),
-                                         MEMBER(gain, FINDING_GAIN),
-                                         MEMBER(where, FINDING_WHERE),
-                                         MEMBER(advice, FINDING_ADVICE),
-                                         MEMBER(assumes, FINDING_ASSUMES),
-                                         MEMBER(caveat, FINDING_CAVEAT)};
-#undef ROW
-#define ROW struct overview
-static const struct member of_overview[] = {MEMBER(start, START),
-                                            MEMBER(duration, DURATION),
-                                            MEMBER(launches, OVERVIEW_LAUNCHES),
-                                            MEMBER(lost_launches, OVERVIEW_LOST_LAUNCHES),
-                                            MEMBER(impossible, OVERVIEW_IMPOSSIBLE),
-                                            MEMBER(longest_impossible, OVERVIEW_LONGEST_IMPOSSIBLE),
-                                            MEMBER(damaged, OVERVIEW_DAMAGED),
-                                            MEMBER(overhead, OVERVIEW_OVERHEAD),
-                                            MEMBER(loop_steps, OVERVIEW_LOOP_STEPS),
-                                            MEMBER(replayed, OVERVIEW_REPLAYED),
-                                            MEMBER(all_fixed, OVERVIEW_ALL_FIXED),
-                                            MEMBER(graph_work, OVERVIEW_GRAPH_WORK),
-                                            MEMBER(graph_matched, OVERVIEW_GRAPH_MATCHED),
-                                            MEMBER(graph_unchecked, OVERVIEW_GRAPH_UNCHECKED),
-                                            MEMBER(graph_ambiguous, OVERVIEW_GRAPH_AMBIGUOUS),
-                                            MEMBER(graph_unmatched, OVERVIEW_GRAPH_UNMATCHED)};
-#undef ROW
-#define ROW struct usage
-static const struct member of_usage[] = {MEMBER(name, NAME),
-                                         MEMBER(kind, USAGE_KIND),
-                                         MEMBER(phase, USAGE_PHASE),
-                                         MEMBER(operator_name, USAGE_OPERATOR),
-                                         MEMBER(shapes, USAGE_SHAPES),
-                                         MEMBER(types, USAGE_TYPES),
-                                         MEMBER(arguments, USAGE_ARGUMENTS),
-                                         MEMBER(module, USAGE_MODULE),
-                                         MEMBER(stack, USAGE_STACK),
-                                         MEMBER(time, USAGE_TIME),
-                                         MEMBER(operations, USAGE_OPERATIONS),
-                                         MEMBER(calls, USAGE_CALLS)};
-#undef ROW
-#define ROW struct named_sum
-static const struct member of_sum[] = {MEMBER(table, SUM_TABLE), MEMBER(name, NAME),
-                                       MEMBER(stack, SUM_STACK), MEMBER(count, SUM_COUNT),
-                                       MEMBER(total, SUM_TOTAL), MEMBER(own, SUM_OWN)};
-#undef ROW
-
-// It does not compile unless every member of the row has its column.
-#define LAYOUT(table, list, row_members)                                            \
-    {                                                                               \
-        .kind = EVENT_SUMMARY_##table, .list_offset = offsetof(struct facts, list), \
-        .size = sizeof(char[COUNT_OF(row_members) * sizeof(int64_t) ==              \
-                                    sizeof *((struct facts *)0)->list.items         \
-                                ? (long)(COUNT_OF(row_members) * sizeof(int64_t))   \
-                                : -1]),                                             \
-        .members = (row_members)                                                    \
-    }
-
 static const struct row_layout layouts[] = {
-    LAYOUT(DEVICE, devices, of_device),
-    LAYOUT(STEP, steps, of_step),
-    LAYOUT(COLLECTIVE, collectives, of_collective),
-    LAYOUT(FINDING, wastes, of_waste),
-    LAYOUT(OVERVIEW, overviews, of_overview),
-    LAYOUT(USAGE, usages, of_usage),
-    LAYOUT(SUM, sums, of_sum),
+    LAYOUT(device_time, devices), LAYOUT(step, steps),           LAYOUT(collective, collectives),
+    LAYOUT(overview, overviews),  LAYOUT(usage, usages),         LAYOUT(named_sum, sums),
+    LAYOUT(incident, incidents),  LAYOUT(account, accounts),     LAYOUT(site, sites),
+    LAYOUT(stored_edge, edges),   LAYOUT(sampled_step, sampled), LAYOUT(old_finding, old_findings),
 };
+
+// A row's members follow each other.
+static const struct member *members_of(const struct row_layout *layout)
+{
+    const struct member *first = members;
+    while (first->kind != layout->kind)
+        first++;
+    return first;
+}
 
 // Any of the lists in struct facts. It is copied in and out, since their types differ.
 typedef ARRAY(char) any_list;
@@ -170,9 +76,10 @@ static struct error *load_row(const struct batch *batch, size_t row,
                               const struct row_layout *layout, struct facts *facts)
 {
     char bytes[sizeof(struct event)];
+    const struct member *own = members_of(layout);
     for (size_t i = 0; i < layout->size / sizeof(int64_t); i++)
-        memcpy(bytes + layout->members[i].offset,
-               &(int64_t){batch_value(batch, layout->members[i].field, row)}, sizeof(int64_t));
+        memcpy(bytes + own[i].offset, &(int64_t){batch_value(batch, own[i].field, row)},
+               sizeof(int64_t));
     return append_rows(facts, layout, bytes, 1);
 }
 
@@ -194,11 +101,12 @@ static struct error *store_list(const struct facts *facts, const struct row_layo
                                 struct batcher *out)
 {
     any_list list = list_in(facts, layout);
+    const struct member *own = members_of(layout);
     for (size_t row = 0; row < list.count; row++) {
         struct event event = {.values[FIELD_PROCESS] = facts->process};
         for (size_t i = 0; i < layout->size / sizeof(int64_t); i++)
-            memcpy(&event.values[layout->members[i].field],
-                   list.items + row * layout->size + layout->members[i].offset, sizeof(int64_t));
+            memcpy(&event.values[own[i].field], list.items + row * layout->size + own[i].offset,
+                   sizeof(int64_t));
         int64_t end;
         bool is_absurd =
             __builtin_add_overflow(event.values[FIELD_START], event.values[FIELD_DURATION], &end);

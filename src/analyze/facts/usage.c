@@ -1,5 +1,5 @@
 // GPU time by kernel and origin, and each step's arithmetic against the GPU's peak.
-#include "analyze/facts/facts.h"
+#include "analyze/facts/parts.h"
 #include "analyze/roofline/costs.h"
 #include "analyze/roofline/gpus.h"
 #include "analyze/roofline/roofline.h"
@@ -117,9 +117,10 @@ static struct error *add_work(struct measuring *measuring, struct origins *origi
     return NULL;
 }
 
-struct error *measure_usage(struct origins *origins, const struct phases *phases, unsigned wanted,
-                            struct facts *facts)
+struct error *measure_usage(struct analysed *capture, unsigned wanted, struct facts *facts)
 {
+    struct origins *origins = &capture->origins;
+    const struct phases *phases = &capture->phases;
     const struct model *model = origins->model;
     if (origins->is_empty && !wants(wanted, FACTS_USAGE))
         return NULL;
@@ -135,4 +136,32 @@ struct error *measure_usage(struct origins *origins, const struct phases *phases
     return wants(wanted, FACTS_USAGE)
                ? ARRAY_APPEND(&facts->usages, measuring.usages.items, measuring.usages.count)
                : NULL;
+}
+
+// Without GPU work, the time is the main thread's, wherever an operator, module, phase or sample
+// says where it was.
+struct error *measure_host_usage(struct activities *activities, struct facts *facts)
+{
+    const struct analysed *capture = activities->capture;
+    struct thread_pair threads = {{capture->loop.main_thread, capture->loop.main_thread}};
+    struct interval span = recorded_span(&capture->model);
+    CLEANUP(key_set_deinit) struct key_set keys = {.width = 3};
+    size_t first = facts->usages.count, number;
+    for (int64_t time = span.start, until; time < span.end; time = until) {
+        struct moment moment;
+        until = span.end;
+        TRY(look_at(activities, threads, time, &until, &moment));
+        if (!moment.phase && !moment.origin.module && !moment.origin.stack && !moment.operator)
+            continue;
+        stack_id line;
+        TRY(find_line(&activities->lines, moment.origin.stack, &line));
+        TRY(key_set_add(&keys, (int64_t[]){moment.phase, moment.origin.module, line}, &number));
+        if (first + number == facts->usages.count)
+            TRY(ARRAY_PUSH(&facts->usages, (struct usage){.phase = moment.phase,
+                                                          .module = moment.origin.module,
+                                                          .stack = line,
+                                                          .is_on_host = true}));
+        facts->usages.items[first + number].time += until - time;
+    }
+    return NULL;
 }

@@ -1,18 +1,16 @@
 #include "analyze/findings/findings.h"
 
-#include "analyze/findings/examination.h"
-#include "analyze/findings/ranking.h"
-#include "analyze/words.h"
+#include "base/sort.h"
 
-#include <inttypes.h>
-#include <math.h>
 #include <stdlib.h>
 
 void job_diagnosis_deinit(struct job_diagnosis *diagnosis)
 {
+    for (size_t i = 0; i < diagnosis->findings.count; i++)
+        free(diagnosis->findings.items[i].accounts.items);
     free(diagnosis->findings.items);
     free((void *)diagnosis->doubts.items);
-    arena_deinit(&diagnosis->arena);
+    job_graph_deinit(&diagnosis->job);
 }
 
 static struct error *describe_steps(const struct facts *facts, struct job_diagnosis *out)
@@ -21,7 +19,7 @@ static struct error *describe_steps(const struct facts *facts, struct job_diagno
     TRY(working_steps(&facts->steps, &run));
     if (run.count <= out->steps)
         return NULL;
-    const struct step *median = median_step(&run);
+    const struct step *median = middle_step(&run);
     size_t ahead = 0;
     for (const struct step *step = run.items; step < run.items + run.count; step++)
         ahead += step->host_duration > 0 && step->start + step->duration > host_end(step);
@@ -31,33 +29,8 @@ static struct error *describe_steps(const struct facts *facts, struct job_diagno
     out->step_source = median->source;
     out->is_gpu_timed = ahead * 2 > run.count;
     // Of too little of the step, the figure says nothing.
-    out->mfu = step_mfu_share(median) >= 5 ? step_mfu(median) : 0;
+    out->mfu = step_mfu_share(median) >= FINDING_SHARE * 100 ? step_mfu(median) : 0;
     out->mfu_share = step_mfu_share(median);
-    return NULL;
-}
-
-static struct error *describe_job(const job_facts *job, struct job_diagnosis *out)
-{
-    double least_saved = INFINITY;
-    for (size_t i = 0; i < job->count; i++)
-        out->has_loop |= whole_overview(&job->items[i]).loop_steps > 0;
-    for (const struct facts *facts = job->items; facts < job->items + job->count; facts++) {
-        struct overview whole = whole_overview(facts);
-        for (size_t i = 0; facts->overviews.count == 0 && i < facts->wastes.count; i++)
-            whole.duration = most(whole.duration, facts->wastes.items[i].examined);
-        for (size_t i = 0; i < facts->devices.count; i++)
-            whole.duration = most(whole.duration, facts->devices.items[i].duration);
-        if (facts->devices.count == 0 && whole.loop_steps == 0 && facts->wastes.count == 0)
-            continue;
-        out->processes++;
-        out->examined = most(out->examined, whole.duration);
-        TRY(describe_steps(facts, out));
-        if (whole.replayed > 0 && (whole.loop_steps > 0) == out->has_loop) {
-            out->step = fmax(out->step, (double)whole.replayed);
-            least_saved = fmin(least_saved, (double)(whole.replayed - whole.all_fixed));
-        }
-    }
-    out->all_fixed = isfinite(least_saved) ? out->step - least_saved : 0;
     return NULL;
 }
 
@@ -66,9 +39,11 @@ static struct error *doubt(struct job_diagnosis *out, const char *sentence)
     return sentence ? ARRAY_PUSH(&out->doubts, sentence) : &error_no_memory;
 }
 
-static struct error *list_doubts(const struct trace *trace, const job_facts *job,
-                                 const struct rank_waits *waits, struct job_diagnosis *out)
+static struct error *list_doubts(struct job_diagnosis *out)
 {
+    const struct trace *trace = out->job.trace;
+    const job_facts *job = out->job.facts;
+    const struct rank_waits *waits = &out->job.waits;
     struct overview all = job_overview(job);
     int64_t damaged = 0, overhead = 0; // Of the worst capture.
     for (const struct facts *facts = job->items; facts < job->items + job->count; facts++) {
@@ -77,7 +52,7 @@ static struct error *list_doubts(const struct trace *trace, const job_facts *job
             overhead = most(overhead, facts->overviews.items[i].overhead);
         }
     }
-    struct arena *arena = &out->arena;
+    struct arena *arena = &out->job.arena;
     bool has_gpu = trace_event_count(trace, GPU_KINDS) > 0;
     if (all.lost_launches > 0)
         TRY(doubt(out, arena_format(arena, "%s in which the work of %s is missing",
@@ -89,6 +64,11 @@ static struct error *list_doubts(const struct trace *trace, const job_facts *job
                                counted(all.impossible, "GPU operation with an impossible duration",
                                        "GPU operations with impossible durations")
                                    .text)));
+    if (all.idle > 0)
+        TRY(doubt(out, arena_format(arena, "%s between a server's steps, taken to be idle",
+                                    in_words((double)out->job.overview.idle /
+                                             (double)most((int64_t)out->job.taking_part, 1))
+                                        .text)));
     if (overhead > 0 && overhead >= out->examined / 100)
         TRY(doubt(out, arena_format(arena, "%s that the profiler took for itself",
                                     in_words((double)overhead).text)));
@@ -108,26 +88,92 @@ static struct error *list_doubts(const struct trace *trace, const job_facts *job
                               waits->taking_part, world)));
     if (has_gpu && trace->event_counts[EVENT_CUDA_CALL] == 0)
         TRY(doubt(out, "launches and waits: the trace has no CUDA calls"));
-    if (has_gpu && out->mfu == 0)
-        TRY(doubt(out, "how near the kernels are to the GPU's peak: that needs steps, operators' "
-                       "shapes (--pytorch) and a known GPU"));
     if (trace_event_count(trace, KINDS(PYTHON_SAMPLE, PYTHON_CALL)) == 0)
         TRY(doubt(out, "what Python did between launches: record with --python-sampling=true"));
     return NULL;
 }
 
-struct error *diagnose_job(const struct trace *trace, const job_facts *job,
+static enum urgency urgency_of(const struct finding *finding)
+{
+    if (finding->rule->urgency)
+        return finding->rule->urgency(finding);
+    return finding->is_one_off ? URGENCY_ONE_OFF : URGENCY_LOOP;
+}
+
+// Time without a prediction ranks as if half of it could be gained.
+static double worth_of(const struct job_graph *job, const struct finding *finding)
+{
+    if (finding->has_gain)
+        return (double)finding->gain >= job->step * NO_GAIN_SHARE ? (double)finding->gain : 0;
+    return finding->accounts.count > 0 && !finding->is_one_off
+               ? (double)finding->cost / job->steps / 2
+               : 0;
+}
+
+static int compare_findings(const void *left, const void *right, void *context)
+{
+    const struct finding *a = left, *b = right;
+    const struct job_graph *job = context;
+    if (urgency_of(a) != urgency_of(b))
+        return COMPARE(urgency_of(a), urgency_of(b));
+    if (a->stuck_alike != b->stuck_alike)
+        return COMPARE(a->stuck_alike, b->stuck_alike);
+    if (worth_of(job, a) != worth_of(job, b))
+        return COMPARE(worth_of(job, b), worth_of(job, a));
+    if (a->cost != b->cost)
+        return COMPARE(b->cost, a->cost);
+    return a->start != b->start ? COMPARE(a->start, b->start) : COMPARE(a->place, b->place);
+}
+
+static struct error *mark_repeated_hangs(finding_list *findings)
+{
+    CLEANUP(map_deinit) struct map lines = {0};
+    for (size_t i = 0; i < findings->count; i++) {
+        uint64_t line = line_of_hang(&findings->items[i]);
+        findings->items[i].is_repeat = line && map_find(&lines, line);
+        TRY(map_put(&lines, line, 0));
+    }
+    return NULL;
+}
+
+static struct error *predict_all_fixed(struct job_diagnosis *out)
+{
+    struct job_graph *job = &out->job;
+    CLEANUP(free_pointer) struct change_set change = {0};
+    struct step_time fixed;
+    TRY(change_set_init(&change, job));
+    for (size_t i = 0; i < out->findings.count; i++)
+        TRY(apply_fix(job, &out->findings.items[i], &change));
+    TRY(job_predict(job, &change, &fixed));
+    out->all_fixed = fmin(fixed.mean, job->step);
+    for (size_t i = 0; i < out->findings.count; i++)
+        out->all_fixed =
+            fmin(out->all_fixed, (double)(whole_ns(job->step) - out->findings.items[i].gain));
+    return NULL;
+}
+
+struct error *diagnose_job(const struct trace *trace, const job_facts *facts,
                            struct job_diagnosis *out)
 {
-    CLEANUP(rank_waits_deinit) struct rank_waits waits = {0};
-    TRY(find_waits(trace, job, &waits));
-    TRY(describe_job(job, out));
-    TRY(list_findings(trace, job, &waits, out));
+    struct job_graph *job = &out->job;
+    TRY(job_graph_init(job, trace, facts));
+    for (size_t place = 0; job->has_loop && place < facts->count; place++)
+        if (job->processes[place].takes_part)
+            TRY(describe_steps(&facts->items[place], out));
+    TRY(claim_accounts(job, &out->findings));
+    out->examined = job->examined;
     for (size_t i = 0; i < out->findings.count; i++) {
-        const struct waste *waste = &out->findings.items[i].worst;
-        out->examined = most(out->examined, waste->examined);
-        out->all_fixed = fmax(fmin(out->all_fixed, out->step - (double)waste->gain), 0);
+        struct finding *finding = &out->findings.items[i];
+        TRY(predict_gain(job, finding));
+        if (finding->incident)
+            out->examined =
+                most(out->examined, finding->incident->examined ? finding->incident->examined
+                                                                : trace_duration(trace));
     }
-    out->all_fixed = out->findings.count ? out->all_fixed : out->step;
-    return list_doubts(trace, job, &waits, out);
+    if (out->findings.count > 0)
+        sort_with(out->findings.items, out->findings.count, sizeof *out->findings.items,
+                  compare_findings, job);
+    TRY(mark_repeated_hangs(&out->findings));
+    TRY(predict_all_fixed(out));
+    return list_doubts(out);
 }

@@ -1,82 +1,206 @@
 // A diagnosis in sentences, which the terminal, JSON and the page share.
 #include "analyze/findings/findings.h"
-#include "analyze/words.h"
+#include "base/sort.h"
 
-#include <inttypes.h>
-#include <math.h>
+#include <stdlib.h>
 
-void append_evidence(struct text *out, const struct trace *trace, const struct finding *finding)
+enum {
+    MOST_PLACES_NAMED = 3
+};
+
+const char *caveat_of(const struct job_graph *job, const struct finding *finding)
 {
-    const struct waste *waste = &finding->worst;
-    text_append(out, names_text(trace->names, waste->evidence));
-    bool names_itself = waste->rule == RULE_STRAGGLER ||
-                        (rules[waste->rule].is_incident && waste->rule != RULE_THROTTLING);
-    if (!names_itself && (trace->processes.count > 1 || finding->gpus > 1)) {
-        bool has_gpus = trace_event_count(trace, GPU_KINDS) > 0;
-        text_format(out, has_gpus ? " That was on GPU %" PRId64 " of " : " That was in ",
-                    waste->device);
-        append_process_label(out, trace, finding->process);
-        if (finding->gpus > 1)
-            text_format(out, ", the worst of %zu %s that show it", finding->gpus,
-                        has_gpus ? "GPUs" : "processes");
+    return finding->rule->caveat ? finding->rule->caveat(job, finding) : NULL;
+}
+
+void append_evidence(struct text *out, const struct job_graph *job, const struct finding *finding)
+{
+    const struct trace *trace = job->trace;
+    int64_t remark = finding->incident  ? finding->incident->remark
+                     : finding->largest ? finding->largest->remark
+                                        : 0;
+    if (remark)
+        text_append(out, names_text(trace->names, remark));
+    else
+        finding->rule->describe(out, job, finding);
+    if (finding->accounts.count > 0 && job->taking_part > 1) {
+        text_append(out, finding->processes > 1 ? STR(" The most was in ") : STR(" That was in "));
+        place_process(out, job, finding);
+        if (finding->processes > 1)
+            text_format(out, ", of %zu processes that show it", finding->processes);
         text_append_char(out, '.');
+    } else if (finding->incident && finding->processes > 1) {
+        text_format(out, " That is the worst of %zu.", finding->processes);
     }
-    if (finding->captures > 1)
-        text_format(out, " Those are the figures of the worst of %zu captures.", finding->captures);
-    if (waste->caveat)
-        text_format(out, " %s", names_text(trace->names, waste->caveat).bytes);
+    if (caveat_of(job, finding))
+        text_format(out, " %s", caveat_of(job, finding));
 }
 
-void append_where(struct text *out, const struct trace *trace, const struct finding *finding)
+struct named_site {
+    name_id text;
+    double time;
+};
+
+struct naming {
+    ARRAY(struct named_site) sites;
+    struct map place_by_text;
+    bool *is_chosen; // For each account.
+    struct text text;
+};
+
+static void naming_deinit(struct naming *naming)
 {
-    const struct waste *waste = &finding->worst;
-    if (waste->where)
-        text_append(out, names_text(trace->names, waste->where));
-    else if (waste->rule == RULE_STRAGGLER || rules[waste->rule].is_incident)
-        append_process_label(out, trace, finding->process);
-    else if (waste->is_one_off)
-        text_append(out, STR("outside the loop"));
-    else
-        text_append(out, STR("not known: record with --pytorch or --python-backtrace=cuda"));
+    free(naming->sites.items);
+    map_deinit(&naming->place_by_text);
+    free(naming->is_chosen);
+    text_deinit(&naming->text);
 }
 
-struct str advice_of(const struct trace *trace, const struct finding *finding)
+static int compare_sites(const void *left, const void *right, void *names)
 {
-    return finding->worst.advice ? names_text(trace->names, finding->worst.advice)
-                                 : str_from(rules[finding->worst.rule].advice);
+    const struct named_site *a = left, *b = right;
+    return a->time != b->time ? COMPARE(b->time, a->time)
+                              : str_compare(names_text(names, a->text), names_text(names, b->text));
 }
 
-void append_prediction(struct text *out, const struct trace *trace,
-                       const struct job_diagnosis *diagnosis, const struct finding *finding)
+// The user's line is named once for the library's lines that it leads to.
+static struct str without_same_caller(struct str place, struct str before)
 {
-    const struct waste *waste = &finding->worst;
-    const char *what = diagnosis->has_loop ? "the mean step" : "the run",
-               *assumes = rules[waste->rule].assumes;
-    if (!waste->has_gain || waste->is_one_off || diagnosis->step <= 0 || !assumes)
+    size_t caller = place.length - str_after(place, " > ").length;
+    if (caller == place.length || before.length < caller ||
+        memcmp(place.bytes, before.bytes, caller) != 0)
+        return place;
+    caller -= strlen("> ");
+    return (struct str){place.bytes + caller, place.length - caller};
+}
+
+// Those of the process that shows the finding most. One place may be a site of several accounts.
+static struct error *append_sites(struct text *out, const struct job_graph *job,
+                                  const struct finding *finding)
+{
+    const struct facts *facts = &job->facts->items[finding->place];
+    struct names *names = job->trace->names;
+    CLEANUP(naming_deinit)
+    struct naming naming = {.is_chosen = calloc(job->accounts.count + 1, sizeof(bool))};
+    if (!naming.is_chosen)
+        return &error_no_memory;
+    double whole = 0;
+    for (size_t i = 0; i < finding->accounts.count; i++) {
+        const struct job_account *account = &job->accounts.items[finding->accounts.items[i]];
+        naming.is_chosen[finding->accounts.items[i]] = true;
+        if (account->place == finding->place)
+            whole += (double)account->row->placed;
+    }
+    for (size_t i = 0; i < facts->sites.count; i++) {
+        const struct site *site = &facts->sites.items[i];
+        const struct job_account *account = account_of_site(job, finding->place, site);
+        if (!account || !naming.is_chosen[account - job->accounts.items])
+            continue;
+        int64_t text;
+        text_clear(&naming.text);
+        append_site(&naming.text, job->trace, site);
+        TRY(names_intern_text(names, &naming.text, &text));
+        if (!map_find(&naming.place_by_text, (uint64_t)text)) {
+            TRY(map_put(&naming.place_by_text, (uint64_t)text, naming.sites.count));
+            TRY(ARRAY_PUSH(&naming.sites, (struct named_site){.text = (name_id)text}));
+        }
+        naming.sites.items[*map_find(&naming.place_by_text, (uint64_t)text)].time +=
+            (double)site->time;
+    }
+    if (naming.sites.count > 0)
+        sort_with(naming.sites.items, naming.sites.count, sizeof *naming.sites.items, compare_sites,
+                  names);
+    for (size_t i = 0; i < naming.sites.count && i < MOST_PLACES_NAMED; i++) {
+        double share = naming.sites.items[i].time / fmax(whole, 1);
+        if (share < (i ? FINDING_SHARE : NO_GAIN_SHARE) ||
+            naming.sites.items[i].time * 10 < naming.sites.items->time)
+            break;
+        text_append(out, i ? STR(", ") : STR(""));
+        text_append(out, without_same_caller(names_text(names, naming.sites.items[i].text),
+                                             i ? names_text(names, naming.sites.items[i - 1].text)
+                                               : STR("")));
+        if (share < MOSTLY_ONE_SHARE)
+            text_format(out, " (%.0f%%)", share * 100);
+    }
+    return NULL;
+}
+
+void append_where(struct text *out, const struct job_graph *job, const struct finding *finding)
+{
+    size_t before = out->length;
+    if (finding->incident && finding->incident->words) {
+        text_append(out, names_text(job->trace->names, finding->incident->words));
+    } else if (finding->rule->place) {
+        finding->rule->place(out, job, finding);
+    } else {
+        struct error *err = append_sites(out, job, finding);
+        out->failed |= err != NULL;
+        error_destroy(err);
+    }
+    if (out->length > before)
         return;
-    if ((double)waste->gain < diagnosis->step / 200)
-        text_format(out,
-                    "If %s, %s would be no shorter: this is off the critical path, until something "
-                    "else is fixed.",
-                    assumes, what);
+    if (finding->is_one_off)
+        text_append(out, STR("outside the loop"));
+    else if (finding->largest && causes[finding->largest->cause].category == CATEGORY_KERNEL &&
+             finding->largest->example) {
+        text_append(out, STR("the kernel "));
+        append_short_name(out, names_text(job->trace->names, finding->largest->example));
+        text_append(out, STR("; for its line, record with --pytorch or --python-backtrace=cuda"));
+    } else
+        text_format(out, "not known: record with %s",
+                    job->has_gpu ? "--pytorch or --python-backtrace=cuda"
+                                 : "--python-sampling=true");
+}
+
+const char *advice_of(const struct job_graph *job, const struct finding *finding)
+{
+    const struct rule *rule = finding->rule;
+    const char *fitting = rule->fitting_advice ? rule->fitting_advice(job, finding) : NULL;
+    if (finding->is_one_off && finding->accounts.count > 0 &&
+        (!fitting || rule->group_of == by_subject))
+        return "This happens once, outside the loop, and matters only for short jobs. To leave it "
+               "out, record just the loop (--delay, --capture-range).";
+    if (fitting)
+        return fitting;
+    if (job->overview.framework == FRAMEWORK_PYTORCH && rule->advice_for_pytorch)
+        return rule->advice_for_pytorch;
+    return job->overview.framework == FRAMEWORK_JAX && rule->advice_for_jax ? rule->advice_for_jax
+                                                                            : rule->advice;
+}
+
+void append_prediction(struct text *out, const struct job_graph *job, const struct finding *finding)
+{
+    const char *what = job->has_loop ? "the mean step" : "the run";
+    if (!finding->has_gain)
+        return;
+    if ((double)finding->gain < job->step * NO_GAIN_SHARE)
+        text_format(out, "If %s, %s would be no shorter, until something else is fixed.",
+                    finding->rule->assumes, what);
     else
-        text_format(out, "If %s, %s would take %s, not %s.", assumes, what,
-                    in_words(diagnosis->step > (double)waste->gain
-                                 ? diagnosis->step - (double)waste->gain
-                                 : 0)
-                        .text,
-                    in_words(diagnosis->step).text);
-    if (finding->steps > 0 &&
-        (double)waste->gain * (double)finding->steps > (double)waste->cost * 1.1)
+        text_format(out, "If %s, %s would take %s, not %s.", finding->rule->assumes, what,
+                    in_words(job->step - (double)finding->gain).text, in_words(job->step).text);
+    if (finding->accounts.count > 0 &&
+        (double)finding->gain * job->steps > (double)finding->cost * (1 + 2 * FINDING_SHARE))
         text_append(
             out, STR(" The gain is more than its cost, since the fix shortens other waits too."));
-    if (waste->assumes)
-        text_format(out, " (%s.)", names_text(trace->names, waste->assumes).bytes);
+    if (job->overview.is_estimate)
+        text_append(out, STR(" This is an estimate, from a sample of the job's graph."));
 }
 
-void append_steps(struct text *out, const struct trace *trace,
-                  const struct job_diagnosis *diagnosis)
+void append_fix_name(struct text *out, const struct job_diagnosis *diagnosis,
+                     const struct finding *finding)
 {
+    const struct finding *first = diagnosis->findings.items;
+    while (first->rule != finding->rule)
+        first++;
+    text_append(out, str_from(finding->rule->key));
+    if (first != finding)
+        text_format(out, ":%s", subject_text(&diagnosis->job, finding));
+}
+
+void append_steps(struct text *out, const struct job_diagnosis *diagnosis)
+{
+    const struct trace *trace = diagnosis->job.trace;
     struct str label = names_text(trace->names, diagnosis->step_label);
     label = step_family(str_starts_with(label, ":") ? str_after(label, ":") : label);
     text_format(out, "%s ", counted((int64_t)diagnosis->steps, "step", "steps").text);
@@ -95,50 +219,76 @@ struct error *warn_of_damage(struct trace *trace, const job_facts *job)
 {
     struct overview all = job_overview(job);
     if (all.lost_launches > 0)
-        TRY(trace_warn(
-            trace,
-            "%" PRId64 " of %s %s no kernel in the trace: the profiler lost %s. GPU times "
-            "are too low, and those stretches do not count as idle",
-            all.lost_launches, counted(all.launches, "launch", "launches").text,
-            all.lost_launches == 1 ? "has" : "have", all.lost_launches == 1 ? "it" : "them"));
-    if (all.impossible > 0)
-        TRY(trace_warn(
-            trace,
-            "%s an impossible duration, as %s has: it spans later work of its own stream. Sums by "
-            "name include such work; steps and findings do not",
-            counted(all.impossible, "GPU operation has", "GPU operations have").text,
-            names_text(trace->names, all.longest_impossible).bytes));
-    return NULL;
+        TRY(trace_warn(trace,
+                       "%" PRId64 " of %s %s no kernel in the trace: the profiler lost %s. GPU "
+                       "times are too low, and those stretches do not count as idle",
+                       all.lost_launches, counted(all.launches, "launch", "launches").text,
+                       all.lost_launches == 1 ? "has" : "have",
+                       all.lost_launches == 1 ? "it" : "them"));
+    if (all.impossible == 0)
+        return NULL;
+    CLEANUP(text_deinit) struct text longest = {0};
+    append_short_name(&longest, names_text(trace->names, all.longest_impossible));
+    if (all.impossible_duration)
+        text_format(&longest, " of %s", in_words((double)all.impossible_duration).text);
+    return trace_warn(trace,
+                      "%s an impossible duration, as %s has: it spans later work of its own "
+                      "stream. Sums by name include such work; steps and findings do not",
+                      counted(all.impossible, "GPU operation has", "GPU operations have").text,
+                      text_chars(&longest));
 }
 
 void append_outlook(struct text *out, const struct job_diagnosis *diagnosis)
 {
+    const struct job_graph *job = &diagnosis->job;
     size_t gains = 0;
     for (size_t i = 0; i < diagnosis->findings.count; i++)
-        gains += diagnosis->findings.items[i].worst.gain > 0;
-    if (gains > 1 && diagnosis->all_fixed > 0 && diagnosis->all_fixed < diagnosis->step)
+        gains += diagnosis->findings.items[i].gain > 0;
+    if (gains > 1 && diagnosis->all_fixed > 0 && diagnosis->all_fixed < job->step)
         text_format(out, "Gains do not add up. With all of these fixes, %s would take %s, not %s.",
-                    diagnosis->has_loop ? "the mean step" : "the run",
-                    in_words(diagnosis->all_fixed).text, in_words(diagnosis->step).text);
+                    job->has_loop ? "the mean step" : "the run",
+                    in_words(diagnosis->all_fixed).text, in_words(job->step).text);
 }
 
-void append_examined(struct text *out, const struct trace *trace,
-                     const struct job_diagnosis *diagnosis)
+void append_verdict(struct text *out, const struct job_diagnosis *diagnosis)
 {
-    if (diagnosis->processes == 0)
+    const struct job_graph *job = &diagnosis->job;
+    double kernels = 0, useful = 0;
+    for (size_t i = 0; i < job->accounts.count; i++) {
+        const struct job_account *account = &job->accounts.items[i];
+        if (account->row->ideal > 0)
+            kernels += account->on_path;
+        useful += account->on_path * ideal_share(account->row);
+    }
+    if (kernels > 0)
+        text_format(out,
+                    "No findings: the kernels run at %.0f%% of the GPU's peak, as well-tuned ones "
+                    "do, and nothing else takes %.0f%% of the time.",
+                    useful * 100 / kernels, FINDING_SHARE * 100);
+    else
+        text_append(
+            out,
+            STR("Nothing to judge: the trace has no GPU work, ranges, operators or Python samples. "
+                "Record with --python-sampling=true, or mark the job with NVTX ranges."));
+}
+
+void append_examined(struct text *out, const struct job_diagnosis *diagnosis)
+{
+    const struct job_graph *job = &diagnosis->job;
+    if (job->taking_part == 0)
         return;
     text_format(out, "Examined: %s of %s, with ", in_words((double)diagnosis->examined).text,
-                counted((int64_t)diagnosis->processes, "process", "processes").text);
+                counted((int64_t)job->taking_part, "process", "processes").text);
     if (diagnosis->steps > 0)
-        append_steps(out, trace, diagnosis);
+        append_steps(out, diagnosis);
     else
         text_append(out, STR("no steps"));
     text_append_char(out, '.');
     // `whatif` and `diff` quote the median, and a reader must not take one for the other.
-    if (diagnosis->has_loop && diagnosis->step > 0 &&
-        fabs(diagnosis->median_step - diagnosis->step) > diagnosis->step / 50)
+    if (diagnosis->steps > 1 &&
+        fabs(diagnosis->median_step - job->step) > job->step * NOTABLE_DIFFERENCE)
         text_format(out, " The mean step of the loop takes %s, and the median step %s.",
-                    in_words(diagnosis->step).text, in_words(diagnosis->median_step).text);
+                    in_words(job->step).text, in_words(diagnosis->median_step).text);
     if (diagnosis->mfu > 0)
         text_format(out, " MFU is %.1f%%, from operators that take %.0f%% of the GPU's time.",
                     diagnosis->mfu, diagnosis->mfu_share);

@@ -1,8 +1,8 @@
 #include "analyze/relations/relations.h"
 #include "base/huge_pages.h"
+#include "model/analysed.h"
 #include "model/launches.h"
 #include "model/lines.h"
-#include "model/steps.h"
 
 #define BIT(attribute) (UINT64_C(1) << ATTRIBUTE_##attribute)
 #define FROM_ORIGINS                                                                               \
@@ -12,7 +12,6 @@
 struct filling {
     struct relation *relations;
     size_t count;
-    const char *step_pattern;
     bool needs_origins;
     bool needs_steps;
     bool has_steps;
@@ -26,9 +25,7 @@ struct filling {
 struct source {
     struct filling *filling;
     const struct model *model;
-    struct origins origins;
-    struct phases phases;
-    step_list steps;
+    struct analysed *capture;
 };
 
 static kind_set plan_filling(struct filling *filling)
@@ -95,7 +92,7 @@ static struct error *describe_work(struct source *source, const struct item *wor
 {
     const struct model *model = source->model;
     enum phase phase = source->filling->needs_origins
-                           ? phase_of_work(&source->phases, model, work, origin)
+                           ? phase_of_work(&source->capture->phases, model, work, origin)
                            : PHASE_NONE;
     values[ATTRIBUTE_DEVICE] = item_lane(model, work);
     values[ATTRIBUTE_STREAM] = item_value(model, work, FIELD_STREAM);
@@ -123,7 +120,7 @@ static struct error *find_facet(struct source *source, struct relation *relation
     bool is_work = relation->schema->kinds & GPU_KINDS;
     struct origin origin = {0};
     if (has_origin)
-        TRY((is_work ? origin_of_work : origin_of_item)(&source->origins, item, &origin));
+        TRY((is_work ? origin_of_work : origin_of_item)(&source->capture->origins, item, &origin));
     stack_id line;
     TRY(find_line(&source->filling->lines, origin.stack, &line));
     struct frame frame = stacks_frame(model->trace->stacks, line);
@@ -146,7 +143,7 @@ static struct error *find_facet(struct source *source, struct relation *relation
 
 static int32_t step_of(const struct source *source, const struct item *item, bool is_work)
 {
-    const step_list *steps = &source->steps;
+    const step_list *steps = &source->capture->steps;
     size_t place =
         is_work ? launching_step(source->model, steps, item)
                 : PARTITION_POINT(at, 0, steps->count, host_end(&steps->items[at]) <= item->start);
@@ -161,7 +158,7 @@ static struct error *add_items(struct source *source, struct relation *relation)
     kind_set kinds = relation->schema->kinds;
     bool is_work = kinds & GPU_KINDS;
     bool has_origin = source->filling->needs_origins && relation->wanted & FROM_ORIGINS &&
-                      !(source->origins.is_empty && source->phases.is_empty);
+                      !(source->capture->origins.is_empty && source->capture->phases.is_empty);
     size_t expected = (size_t)trace_event_count(model->trace, kinds);
     if (!relation->rows.items && !relation->drain) {
         relation->rows.items = allocate_large((expected + 1) * sizeof *relation->rows.items);
@@ -178,7 +175,7 @@ static struct error *add_items(struct source *source, struct relation *relation)
             .duration = item_duration(item),
             .correlation =
                 wants_correlation ? known(item_value(model, item, FIELD_CORRELATION)) : NO_VALUE,
-            .step = source->steps.count ? step_of(source, item, is_work) : -1};
+            .step = source->capture->steps.count ? step_of(source, item, is_work) : -1};
         uint64_t stream = wants_stream ? (uint64_t)item_value(model, item, FIELD_STREAM) : 0;
         uint64_t key =
             stream << 42 | (uint64_t)item->role << 38 | (uint64_t)item->kind << 32 | item->type;
@@ -203,8 +200,8 @@ static struct error *add_items(struct source *source, struct relation *relation)
 
 static struct error *add_steps(const struct source *source, struct relation *relation)
 {
-    for (size_t i = 0; i < source->steps.count; i++) {
-        const struct step *step = &source->steps.items[i];
+    for (size_t i = 0; i < source->capture->steps.count; i++) {
+        const struct step *step = &source->capture->steps.items[i];
         struct relation_row row = {.start = step->start,
                                    .duration = step->duration,
                                    .correlation = NO_VALUE,
@@ -221,32 +218,20 @@ static struct error *add_steps(const struct source *source, struct relation *rel
     return NULL;
 }
 
-static void source_deinit(struct source *source)
+static struct error *add_capture(void *context, struct analysed *capture)
 {
-    origins_deinit(&source->origins);
-    phases_deinit(&source->phases);
-    free(source->steps.items);
-}
-
-static struct error *add_capture(void *context, const struct model *model)
-{
+    const struct model *model = &capture->model;
     struct filling *filling = context;
-    CLEANUP(source_deinit) struct source source = {.filling = filling, .model = model};
+    struct source source = {.filling = filling, .model = model, .capture = capture};
     filling->earlier_steps = filling->process == model->process ? filling->earlier_steps : 0;
     filling->process = model->process;
-    if (filling->needs_origins) {
-        TRY(origins_init(&source.origins, model));
-        TRY(phases_init(&source.phases, model));
-    }
-    if (filling->needs_steps)
-        TRY(find_steps(model, filling->step_pattern, &source.steps));
     for (struct relation *it = filling->relations; it < filling->relations + filling->count; it++) {
         it->facets.width = FACET_WIDTH;
         if (it->wanted)
             TRY(it->schema->kinds ? add_items(&source, it) : add_steps(&source, it));
     }
-    filling->earlier_steps += (int32_t)source.steps.count;
-    filling->has_steps |= source.steps.count > 0;
+    filling->earlier_steps += (int32_t)capture->steps.count;
+    filling->has_steps |= capture->steps.count > 0;
     return NULL;
 }
 
@@ -260,9 +245,12 @@ struct error *relations_fill(struct relation *relations, size_t count, const str
                              const char *step_pattern)
 {
     CLEANUP(filling_deinit)
-    struct filling filling = {
-        .relations = relations, .count = count, .step_pattern = step_pattern, .lines.trace = trace};
-    TRY(for_each_model(trace, plan_filling(&filling), NAMING_FULL, add_capture, &filling));
+    struct filling filling = {.relations = relations, .count = count, .lines.trace = trace};
+    CLEANUP(analysed_trace_deinit) struct analysed_trace all = {0};
+    TRY(analysed_trace_init(&all, trace, plan_filling(&filling), NAMING_FULL, step_pattern));
+    TRY(for_each_analysed(
+        &all, (filling.needs_origins ? NEEDS_ORIGINS : 0) | (filling.needs_steps ? NEEDS_STEPS : 0),
+        add_capture, &filling));
     return step_pattern && filling.needs_steps && !filling.has_steps ? no_such_steps(step_pattern)
                                                                      : NULL;
 }

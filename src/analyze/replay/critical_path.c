@@ -38,37 +38,18 @@ static struct error *emit(struct path_walk *walk, enum path_kind kind, struct st
     return walk->visit(walk->context, &walk->piece);
 }
 
-// The innermost item at `time` on any of the chain's threads. Lowers `until` to when that changes.
-static const struct item *occupant_at(const struct item_list *list, const struct chain *chain,
-                                      int64_t time, int64_t *until)
-{
-    const struct item *found = NULL;
-    for (size_t i = 0; i < chain->threads.count; i++) {
-        const struct lane *lane = find_lane(list, chain->threads.items[i]);
-        if (!lane)
-            continue;
-        size_t next = PARTITION_POINT(at, lane->first, lane->end, list->items[at].start <= time);
-        *until = next < lane->end ? least(*until, list->items[next].start) : *until;
-        const struct item *around =
-            next > lane->first ? innermost_from(list, (uint32_t)next - 1, time + 1) : NULL;
-        *until = around ? least(*until, around->end) : *until;
-        found = around && (!found || around->start > found->start) ? around : found;
-    }
-    return found;
-}
-
 // Host time goes to the operator that it was spent in; else to the line; else to the range.
 static struct error *emit_host_time(struct path_walk *walk, const struct edge *edge, int64_t start,
                                     int64_t end)
 {
     const struct model *model = walk->piece.model;
-    const struct chain *chain = &walk->graph->chains.items[edge->chain];
+    struct thread_pair threads = threads_of_edge(walk->graph, edge);
     for (int64_t time = start, until; time < end; time = until) {
         until = end;
-        const struct item *item = occupant_at(&model->operators, chain, time, &until);
+        const struct item *item = occupant_at(&model->operators, threads, time, &until);
         const struct item *python =
-            item ? NULL : occupant_at(&model->python_calls, chain, time, &until);
-        const struct item *range = item ? NULL : occupant_at(&model->ranges, chain, time, &until);
+            item ? NULL : occupant_at(&model->python_calls, threads, time, &until);
+        const struct item *range = item ? NULL : occupant_at(&model->ranges, threads, time, &until);
         // A launch's own line is the best there is for the time just before it, if that is short.
         const struct item *next_call =
             end - start < 100 * MICROSECONDS && edge->item && edge->item->kind == EVENT_CUDA_CALL
@@ -115,7 +96,7 @@ static struct error *emit_edge(struct path_walk *walk, const struct edge *edge, 
     if (edge->type == EDGE_HOST || (edge->type == EDGE_CALL && !item))
         return emit_host_time(walk, edge, start, end);
     if (!item)
-        return NULL;
+        return emit(walk, PATH_WAIT, str_from(waits[EDGE_SYNC]), start, end);
     struct str label = names_text(model->trace->names, item_label(model, item));
     if (edge->type == EDGE_CALL)
         return emit(walk, PATH_CALL, label, start, end);
@@ -137,38 +118,32 @@ static struct error *emit_edge(struct path_walk *walk, const struct edge *edge, 
 }
 
 static struct error *walk_step(struct path_walk *walk, const struct replay *replay,
-                               uint32_t instant, int64_t left)
+                               struct replayed_step step)
 {
-    while (left > 0 && replay->binding[instant] != NO_ITEM) {
-        const struct edge *edge = &walk->graph->edges.items[replay->binding[instant]];
-        // The lags around a collective only change from one rank's clock to another's.
-        int64_t length = edge->type == EDGE_ARRIVAL      ? 0
-                         : edge->type == EDGE_COLLECTIVE ? edge->scalable
-                                                         : edge->lag;
-        TRY(emit_edge(walk, edge, least(length, left)));
-        left -= length;
-        instant = edge->from;
-    }
-    int64_t end = walk->graph->measured.items[instant];
+    struct path_cursor cursor = {.instant = step.end, .left = step.duration};
+    int64_t length;
+    for (const struct edge *edge; (edge = next_on_path(walk->graph, replay, &cursor, &length));)
+        TRY(emit_edge(walk, edge, length));
+    int64_t end = walk->graph->measured.items[cursor.instant];
     walk->piece.item = NULL;
-    return emit(walk, PATH_WAIT, STR("before the trace's first launch"), end - left, end);
+    return emit(walk, PATH_WAIT, STR("before the trace's first launch"), end - cursor.left, end);
 }
 
-struct error *walk_critical_paths(const struct job_graph *job, piece_visitor *visit, void *context)
+struct error *walk_critical_paths(const struct event_graph *job, piece_visitor *visit,
+                                  void *context)
 {
     const struct graph *graph = &job->graph;
     CLEANUP(replay_deinit) struct replay replay = {0};
-    TRY(replay_graph(graph, &(struct changes){0}, &replay));
+    TRY(replay_graph(graph, &(struct change_set){0}, &replay));
     CLEANUP(walk_deinit)
     struct path_walk walk = {
-        .graph = graph, .lines.trace = job->index.trace, .visit = visit, .context = context};
+        .graph = graph, .lines.trace = job->trace, .visit = visit, .context = context};
     for (size_t i = 0; i < graph->parts.count &&
                        graph->parts.items[i].model->process == graph->parts.items[0].model->process;
          i++) {
         for (size_t step = 0; step < graph->parts.items[i].steps.count; step++, walk.piece.step++) {
             walk.piece.model = graph->parts.items[i].model;
-            TRY(walk_step(&walk, &replay, replay.step_ends.items[walk.piece.step],
-                          replay.step_durations.items[walk.piece.step]));
+            TRY(walk_step(&walk, &replay, replay.steps.items[walk.piece.step]));
         }
     }
     return NULL;

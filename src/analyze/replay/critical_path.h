@@ -1,6 +1,6 @@
 // The chain of work and waits that decides how long each step takes, followed across ranks.
 #pragma once
-#include "analyze/replay/job_graph.h"
+#include "analyze/replay/event_graph.h"
 
 enum path_kind {
     PATH_KERNEL,
@@ -30,5 +30,5 @@ struct path_piece {
 typedef struct error *piece_visitor(void *context, const struct path_piece *piece);
 
 // Walks the path of each step of the first rank, backwards. Its pieces add up to those steps.
-MUST_CHECK struct error *walk_critical_paths(const struct job_graph *job, piece_visitor *visit,
+MUST_CHECK struct error *walk_critical_paths(const struct event_graph *job, piece_visitor *visit,
                                              void *context);

@@ -28,7 +28,7 @@ static void shares_deinit(struct shares *shares)
 static void select_graph(const struct request *request, struct selection *selection)
 {
     (void)request;
-    job_graph_select(selection);
+    event_graph_select(selection);
 }
 
 static struct error *add_piece(void *context, const struct path_piece *piece)
@@ -68,8 +68,10 @@ static struct error *build(const struct request *request, const struct trace *tr
     table_add_columns(table, columns, COUNT_OF(columns));
     if (trace_has_summary(trace) || trace_event_count(trace, RECORDED_KINDS) == 0)
         return NULL;
-    CLEANUP(job_graph_deinit) struct job_graph job = {0};
-    TRY(job_graph_init(&job, trace, request->step_name));
+    CLEANUP(analysed_trace_deinit) struct analysed_trace all = {0};
+    TRY(analysed_trace_init(&all, trace, EVENT_GRAPH_KINDS, NAMING_FULL, request->step_name));
+    CLEANUP(event_graph_deinit) struct event_graph job = {0};
+    TRY(event_graph_init(&job, &all, NO_ITEM));
     CLEANUP(shares_deinit) struct shares shares = {.by_rank = request->by_rank, .keys.width = 3};
     TRY(walk_critical_paths(&job, add_piece, &shares));
     sort_with(shares.list.items, shares.list.count, sizeof *shares.list.items, compare_shares,

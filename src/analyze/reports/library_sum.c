@@ -11,8 +11,9 @@ struct library {
     const char *absence;
 };
 
-static struct error *group_calls(void *context, const struct model *model)
+static struct error *group_calls(void *context, struct analysed *capture)
 {
+    const struct model *model = &capture->model;
     const struct request *request = ((struct model_report *)context)->request;
     struct counted_groups *out = ((struct model_report *)context)->groups;
     const struct library *library = request->report->settings;
@@ -43,8 +44,7 @@ static struct error *build(const struct request *request, const struct trace *tr
 
     CLEANUP(counted_groups_deinit) struct counted_groups calls = {.groups.keys.width = 3};
     struct model_report report = {.request = request, .groups = &calls};
-    TRY(for_each_model(trace, LAUNCH_KINDS | KIND(NVTX_PUSHPOP), NAMING_MANGLED, group_calls,
-                       &report));
+    TRY(visit_captures(request, trace, LAUNCH_KINDS | KIND(NVTX_PUSHPOP), 0, group_calls, &report));
     TRY(counted_groups_rank(&calls, trace, request->by_rank));
     CLEANUP(free_pointer) double *totals = NULL;
     TRY(groups_total_by_process(&calls.groups, trace, &totals));

@@ -8,8 +8,9 @@ enum {
     CHILDREN
 };
 
-static struct error *project_ranges(void *context, const struct model *model)
+static struct error *project_ranges(void *context, struct analysed *capture)
 {
+    const struct model *model = &capture->model;
     struct model_report *report = context;
     CLEANUP(free_pointer) struct family *families = NULL;
     TRY(describe_families(&model->ranges, &families));
@@ -39,7 +40,7 @@ static struct error *build(const struct request *request, const struct trace *tr
 
     CLEANUP(counted_groups_deinit) struct counted_groups ranges = {.groups.keys.width = 3};
     struct model_report report = {.request = request, .groups = &ranges};
-    TRY(for_each_model(trace, LAUNCH_KINDS | RANGE_KINDS, NAMING_MANGLED, project_ranges, &report));
+    TRY(visit_captures(request, trace, LAUNCH_KINDS | RANGE_KINDS, 0, project_ranges, &report));
     TRY(counted_groups_rank(&ranges, trace, request->by_rank));
 
     static const struct column first[] = {{"Range", UNIT_TEXT},

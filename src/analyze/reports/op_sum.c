@@ -13,17 +13,17 @@ struct use {
 };
 
 // Work counts for the innermost operator around its launch alone, so the rows add up.
-static struct error *group_operators(void *context, const struct model *model)
+static struct error *group_operators(void *context, struct analysed *capture)
 {
+    const struct model *model = &capture->model;
     struct model_report *report = context;
-    CLEANUP(origins_deinit) struct origins origins = {0};
-    TRY(origins_init(&origins, model));
+
     CLEANUP(map_deinit) struct map use_by_call = {0};
     CLEANUP(free_pointer) ARRAY(struct use) uses = {0};
     FOR_EACH_ITEM(work, &model->work) {
         struct origin origin = {0};
-        if (!origins.is_empty)
-            TRY(origin_of_work(&origins, work, &origin));
+        if (!capture->origins.is_empty)
+            TRY(origin_of_work(&capture->origins, work, &origin));
         if (!origin.operator_name) {
             report->left_out += item_duration(work);
             continue;
@@ -59,7 +59,7 @@ static struct error *build(const struct request *request, const struct trace *tr
     CLEANUP(counted_groups_deinit) struct counted_groups operators = {.groups.keys.width = 3};
 
     struct model_report report = {.request = request, .groups = &operators};
-    TRY(for_each_model(trace, ORIGIN_KINDS, NAMING_MANGLED, group_operators, &report));
+    TRY(visit_captures(request, trace, ORIGIN_KINDS, NEEDS_ORIGINS, group_operators, &report));
     TRY(counted_groups_rank(&operators, trace, request->by_rank));
     CLEANUP(free_pointer) double *totals = NULL;
     TRY(groups_total_by_process(&operators.groups, trace, &totals));

@@ -1,6 +1,6 @@
 #include "analyze/columns.h"
+#include "analyze/job/stragglers.h"
 #include "analyze/report.h"
-#include "analyze/stragglers.h"
 #include "analyze/words.h"
 
 #define WANTED (FACTS_DEVICES | FACTS_STEPS | FACTS_COLLECTIVES)
@@ -62,7 +62,7 @@ static struct error *build(const struct request *request, const struct trace *tr
     const job_facts *job;
     TRY(facts_for(request, trace, WANTED, &job));
     CLEANUP(rank_waits_deinit) struct rank_waits waits = {0};
-    TRY(find_waits(trace, job, &waits));
+    TRY(find_waits(trace, job, (struct match_listener){0}, &waits));
     if (waits.unsafe > 0)
         table_note(
             table,

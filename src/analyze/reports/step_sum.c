@@ -1,6 +1,7 @@
 #include "analyze/columns.h"
 #include "analyze/facts/facts.h"
 #include "analyze/report.h"
+#include "analyze/words.h"
 
 #include <math.h>
 
@@ -8,6 +9,16 @@ static void select_steps(const struct request *request, struct selection *select
 {
     (void)request;
     facts_select(FACTS_STEP_DETAILS, selection);
+}
+
+static struct cell cause_cell(const struct trace *trace, const struct step *step,
+                              struct table *table)
+{
+    if (!step->cause_excess)
+        return step->cause ? name_cell(trace, step->cause) : EMPTY_CELL;
+    return text_cell(
+        str_from(table_format(table, "%.200s (+%s)", names_text(trace->names, step->cause).bytes,
+                              in_words((double)step->cause_excess).text)));
 }
 
 static struct error *add_steps(const struct trace *trace, const struct facts *facts,
@@ -36,7 +47,7 @@ static struct error *add_steps(const struct trace *trace, const struct facts *fa
                 : EMPTY_CELL,
             step_mfu(step) > 0 ? real_cell(step_mfu(step)) : EMPTY_CELL,
             step_mfu(step) > 0 ? real_cell(step_mfu_share(step)) : EMPTY_CELL,
-            step->cause ? name_cell(trace, step->cause) : EMPTY_CELL);
+            cause_cell(trace, step, table));
     }
     return NULL;
 }

@@ -6,10 +6,14 @@
 
 #include <inttypes.h>
 
+static unsigned facts_wanted(const struct request *request)
+{
+    return request->report->falls_back_on_host ? FACTS_HOST_USAGE : FACTS_USAGE;
+}
+
 void select_usage(const struct request *request, struct selection *selection)
 {
-    (void)request;
-    facts_select(FACTS_USAGE, selection);
+    facts_select(facts_wanted(request), selection);
 }
 
 void usage_sums_deinit(struct usage_sums *sums)
@@ -61,7 +65,9 @@ struct error *usage_sums_gather(struct usage_sums *sums, const struct request *r
 {
     *sums = (struct usage_sums){
         .request = request, .trace = trace, .lines.trace = trace, .keys.width = 6};
-    TRY(facts_for(request, trace, FACTS_USAGE, &sums->job));
+    sums->is_on_host =
+        request->report->falls_back_on_host && trace_event_count(trace, GPU_KINDS) == 0;
+    TRY(facts_for(request, trace, sums->is_on_host ? FACTS_HOST_USAGE : FACTS_USAGE, &sums->job));
     for (size_t place = 0; place < sums->job->count; place++) {
         const struct facts *facts = &sums->job->items[place];
         sums->process = request->by_rank ? facts->process : 0;
@@ -70,8 +76,8 @@ struct error *usage_sums_gather(struct usage_sums *sums, const struct request *r
         for (size_t i = 0; i < facts->usages.count; i++) {
             const struct usage *usage = &facts->usages.items[i];
             bool is_left_out = usage->kind == KERNEL_COPY && request->report->kinds == KIND(KERNEL);
-            if (is_left_out || (uint64_t)usage->kind >= KERNEL_KIND_COUNT ||
-                (uint64_t)usage->phase >= PHASE_COUNT)
+            if (is_left_out || (usage->is_on_host != 0) != sums->is_on_host ||
+                (uint64_t)usage->kind >= KERNEL_KIND_COUNT || (uint64_t)usage->phase >= PHASE_COUNT)
                 continue;
             total += (uint64_t)usage->time;
             TRY(visit(sums, usage));
@@ -142,9 +148,13 @@ static void note_graphs(const struct usage_sums *sums, struct table *table)
 
 bool check_first_part(const struct usage_sums *sums, const char *hint, struct table *table)
 {
-    for (size_t i = 0; i < sums->rows.count; i++)
-        if (sums->rows.items[i].key.parts[0] != 0)
-            return true;
+    for (size_t i = 0; i < sums->rows.count; i++) {
+        if (sums->rows.items[i].key.parts[0] == 0)
+            continue;
+        if (sums->is_on_host)
+            table_note(table, "the job has no GPU work, so these are times of its main thread");
+        return true;
+    }
     if (sums->rows.count > 0)
         table_note(table, hint);
     return false;

@@ -23,6 +23,7 @@ struct usage_sums {
     const struct request *request;
     const struct trace *trace;
     const job_facts *job;
+    bool is_on_host;
     struct line_finder lines;
     struct key_set keys;
     ARRAY(struct usage_sum) rows; // Once gathered: by process, then by falling time.

@@ -1,8 +1,9 @@
 // The rates of an operator's calls, against the limits of their GPU.
 #pragma once
-#include "analyze/facts/facts.h"
 #include "analyze/roofline/costs.h"
 #include "analyze/roofline/gpus.h"
+#include "model/kernel_kinds.h"
+#include "trace/summary_rows.h"
 
 // Each figure is 0 where it is unknown.
 struct rates {

@@ -1,16 +1,15 @@
 #include "analyze/tracks/overlay.h"
 
-#include "analyze/replay/job_graph.h"
+#include "analyze/replay/event_graph.h"
 #include "model/lines.h"
 
 enum {
     MOST_FRAMES = 32,
-    MOST_EVENTS_FOR_PATHS = 3000000,
 };
 
 void overlay_select(struct selection *selection)
 {
-    job_graph_select(selection);
+    event_graph_select(selection);
     selection_add(selection, GPU_KINDS, FIELDS(STREAM));
     model_select(selection, KIND(PYTHON_SAMPLE));
     selection_add(selection, KIND(PYTHON_SAMPLE),
@@ -83,23 +82,23 @@ void append_short_stack(struct text *out, const struct trace *trace, int64_t sta
 
 struct building {
     struct overlay *overlay;
-    const char *step_pattern;
     int64_t process;
     size_t steps;
 };
 
-static struct error *add_capture(void *context, const struct model *model)
+static struct error *add_capture(void *context, struct analysed *capture)
 {
+    const struct model *model = &capture->model;
     struct building *building = context;
     building->steps = building->process == model->process ? building->steps : 0;
     building->process = model->process;
     TRY(overlay_add_python(building->overlay, model));
-    return overlay_add_work(building->overlay, model, building->step_pattern, &building->steps);
+    return overlay_add_work(building->overlay, capture, &building->steps);
 }
 
-struct error *overlay_init(struct overlay *overlay, const struct trace *trace,
-                           const char *step_pattern)
+struct error *overlay_init(struct overlay *overlay, struct analysed_trace *all)
 {
+    const struct trace *trace = all->index.trace;
     *overlay = (struct overlay){.notes.width = NOTE_FIELD_COUNT, .track_keys.width = 4};
     TRY(names_create(&overlay->names));
     for (size_t i = 0; i < trace->processes.count; i++) {
@@ -108,11 +107,9 @@ struct error *overlay_init(struct overlay *overlay, const struct trace *trace,
         TRY(names_intern(overlay->names, names_text(trace->names, process->host), &copy.host));
         TRY(ARRAY_PUSH(&overlay->processes, copy));
     }
-    TRY(for_each_model(trace, ORIGIN_KINDS | STEP_KINDS | KIND(PYTHON_SAMPLE), NAMING_FULL,
-                       add_capture,
-                       &(struct building){.overlay = overlay, .step_pattern = step_pattern}));
+    TRY(for_each_analysed(all, NEEDS_ORIGINS | NEEDS_STEPS, add_capture,
+                          &(struct building){.overlay = overlay}));
     if (trace_has_summary(trace) || trace_event_count(trace, GPU_KINDS) == 0)
         return NULL;
-    overlay->lacks_paths = trace_event_count(trace, DEPENDENCY_KINDS) > MOST_EVENTS_FOR_PATHS;
-    return overlay->lacks_paths ? NULL : overlay_add_paths(overlay, trace, step_pattern);
+    return overlay_add_paths(overlay, all);
 }

@@ -28,13 +28,14 @@ struct overlay {
     ARRAY(slice_list) slices;
     ARRAY(struct anchor) waits; // In pairs: what was waited for, and what waited.
     int64_t waits_left_out;
-    bool lacks_paths; // The trace is too large for a critical path and waits.
+    bool lacks_paths; // The critical path and the waits end before the trace does.
 };
 
 void overlay_select(struct selection *selection);
-// `step_pattern` may be NULL.
-MUST_CHECK struct error *overlay_init(struct overlay *overlay, const struct trace *trace,
-                                      const char *step_pattern);
+struct analysed;
+struct analysed_trace;
+// `all` is shared, and has the kinds that overlay_select() adds.
+MUST_CHECK struct error *overlay_init(struct overlay *overlay, struct analysed_trace *all);
 void overlay_deinit(struct overlay *overlay);
 // Empties the overlay into finished tracks of the same input. Rows and labels keep their numbers.
 MUST_CHECK struct error *tracks_add_overlay(struct tracks *tracks, struct overlay *overlay);
@@ -53,8 +54,7 @@ struct model;
 struct item;
 struct track_key stream_of(const struct model *model, const struct item *work);
 // `steps` counts those of the process's captures so far.
-MUST_CHECK struct error *overlay_add_work(struct overlay *overlay, const struct model *model,
-                                          const char *step_pattern, size_t *steps);
+MUST_CHECK struct error *overlay_add_work(struct overlay *overlay, struct analysed *capture,
+                                          size_t *steps);
 MUST_CHECK struct error *overlay_add_python(struct overlay *overlay, const struct model *model);
-MUST_CHECK struct error *overlay_add_paths(struct overlay *overlay, const struct trace *trace,
-                                           const char *step_pattern);
+MUST_CHECK struct error *overlay_add_paths(struct overlay *overlay, struct analysed_trace *all);

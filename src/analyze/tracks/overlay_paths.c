@@ -7,26 +7,57 @@
 #define PROMPT_START (MILLISECONDS / 20)
 
 enum {
-    MOST_WAITS = 10000
+    MOST_WAITS = 10000,
+    MOST_OPERATIONS = 1 << 15, // The graph takes some 600 bytes for each.
 };
 
-static struct error *add_piece(void *context, const struct path_piece *piece)
+struct drawing {
+    struct overlay *overlay;
+    struct key_set known; // Kinds and names, with their notes beside them.
+    ARRAY(uint32_t) notes;
+};
+
+static void drawing_deinit(struct drawing *drawing)
 {
-    struct overlay *overlay = context;
+    key_set_deinit(&drawing->known);
+    free_pointer(&drawing->notes);
+}
+
+static struct error *add_note(struct drawing *drawing, const struct path_piece *piece,
+                              bool is_kernel)
+{
     const struct model *model = piece->model;
-    bool is_kernel = piece->kind == PATH_KERNEL && piece->item;
+    CLEANUP(text_deinit) struct text label = {0};
+    append_demangled(&label, names_text(model->trace->names, piece->name));
+    TRY(text_check(&label));
     const struct str texts[NOTE_FIELD_COUNT] = {
-        [NOTE_LABEL] = names_text(model->trace->names, piece->name),
+        [NOTE_LABEL] = text_str(&label),
         [NOTE_STYLE] = str_from(piece->kind == PATH_LINE ? "python" : path_kind_names[piece->kind]),
         [NOTE_KIND] = str_from(
             is_kernel ? kernel_kind_names[item_type(model, piece->item)->label.kernel_kind] : "")};
-    struct slice slice = {.start = piece->start, .end = piece->start + piece->duration};
-    TRY(overlay_add_note(overlay, texts, &slice.shape));
+    uint32_t note;
+    TRY(overlay_add_note(drawing->overlay, texts, &note));
+    return ARRAY_PUSH(&drawing->notes, note);
+}
+
+static struct error *add_piece(void *context, const struct path_piece *piece)
+{
+    struct drawing *drawing = context;
+    struct overlay *overlay = drawing->overlay;
+    const struct model *model = piece->model;
+    bool is_kernel = piece->kind == PATH_KERNEL && piece->item;
+    size_t number;
+    TRY(key_set_add(&drawing->known, (int64_t[]){piece->kind, piece->name}, &number));
+    if (number == drawing->notes.count)
+        TRY(add_note(drawing, piece, is_kernel));
+    struct slice slice = {.start = piece->start,
+                          .end = piece->start + piece->duration,
+                          .shape = drawing->notes.items[number]};
     return overlay_add_slice(
         overlay, (struct track_key){.process = model->process, .type = TRACK_CRITICAL_PATH}, slice);
 }
 
-static struct anchor anchor_of(const struct job_graph *job, const struct edge *edge, int64_t time)
+static struct anchor anchor_of(const struct event_graph *job, const struct edge *edge, int64_t time)
 {
     const struct model *model =
         job->graph.parts.items[job->graph.chains.items[edge->chain].part].model;
@@ -61,12 +92,13 @@ static void find_runs(const struct graph *graph, const struct edge **runs)
     }
 }
 
-static struct error *add_wait_of(struct overlay *overlay, const struct job_graph *job,
+static struct error *add_wait_of(struct overlay *overlay, const struct event_graph *job,
                                  const struct edge *const *runs, const struct edge *edge)
 {
     const struct edge *before = runs[edge->from];
     const struct edge *after = edge->type == EDGE_EVENT ? runs[edge->to + 1] : edge;
-    if (!before || !after || !after->item || before == after)
+    if (!before || !after || !after->item || before == after ||
+        !(KIND_BIT(before->item->kind) & GPU_KINDS))
         return NULL;
     const struct item *first = before->item, *second = after->item;
     if (edge->type == EDGE_EVENT && second->start - first->end <= PROMPT_START)
@@ -81,12 +113,13 @@ static struct error *add_wait_of(struct overlay *overlay, const struct job_graph
     return NULL;
 }
 
-struct error *overlay_add_paths(struct overlay *overlay, const struct trace *trace,
-                                const char *step_pattern)
+struct error *overlay_add_paths(struct overlay *overlay, struct analysed_trace *all)
 {
-    CLEANUP(job_graph_deinit) struct job_graph job = {0};
-    TRY(job_graph_init(&job, trace, step_pattern));
-    TRY(walk_critical_paths(&job, add_piece, overlay));
+    CLEANUP(event_graph_deinit) struct event_graph job = {0};
+    TRY(event_graph_init(&job, all, MOST_OPERATIONS));
+    overlay->lacks_paths = job.is_cut;
+    CLEANUP(drawing_deinit) struct drawing drawing = {.overlay = overlay, .known.width = 2};
+    TRY(walk_critical_paths(&job, add_piece, &drawing));
     CLEANUP(free_pointer)
     const struct edge **runs = calloc(job.graph.measured.count + 1, sizeof(void *));
     if (!runs)

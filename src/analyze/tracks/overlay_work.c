@@ -1,5 +1,6 @@
 // Where each piece of GPU work comes from, and the steps and phases that it makes up.
 #include "analyze/tracks/overlay.h"
+#include "model/analysed.h"
 #include "model/steps.h"
 
 #include <stdio.h>
@@ -7,9 +8,7 @@
 struct describing {
     struct overlay *overlay;
     const struct model *model;
-    struct origins origins;
-    struct phases phases;
-    step_list steps;
+    struct analysed *capture;
     size_t first_step;
     struct key_set known; // Origins, with their notes beside them.
     ARRAY(uint32_t) notes;
@@ -17,9 +16,7 @@ struct describing {
 
 static void describing_deinit(struct describing *describing)
 {
-    origins_deinit(&describing->origins);
-    phases_deinit(&describing->phases);
-    free(describing->steps.items);
+
     key_set_deinit(&describing->known);
     free(describing->notes.items);
 }
@@ -97,7 +94,7 @@ static struct error *end_run(struct describing *describing, int64_t device, stru
 static struct error *describe_device(struct describing *describing, struct lane gpu)
 {
     const struct model *model = describing->model;
-    const step_list *steps = &describing->steps;
+    const step_list *steps = &describing->capture->steps;
     CLEANUP(free_pointer) ARRAY(struct interval) spans = {0};
     for (size_t i = 0; i <= steps->count; i++)
         TRY(ARRAY_PUSH(&spans, (struct interval){.start = INT64_MAX, .end = INT64_MIN}));
@@ -105,10 +102,10 @@ static struct error *describe_device(struct describing *describing, struct lane 
     for (const struct item *work = model->work.items + gpu.first;
          work < model->work.items + gpu.end; work++) {
         struct origin origin = {0};
-        if (!describing->origins.is_empty)
-            TRY(origin_of_work(&describing->origins, work, &origin));
-        enum phase phase = phase_of_work(&describing->phases, model, work, &origin);
-        if (!describing->origins.is_empty || phase)
+        if (!describing->capture->origins.is_empty)
+            TRY(origin_of_work(&describing->capture->origins, work, &origin));
+        enum phase phase = phase_of_work(&describing->capture->phases, model, work, &origin);
+        if (!describing->capture->origins.is_empty || phase)
             TRY(add_origin(describing, work, &origin, phase));
         size_t step = launching_step(model, steps, work);
         spans.items[step].start = least(spans.items[step].start, work->start);
@@ -138,18 +135,16 @@ static struct error *describe_device(struct describing *describing, struct lane 
     return NULL;
 }
 
-struct error *overlay_add_work(struct overlay *overlay, const struct model *model,
-                               const char *step_pattern, size_t *steps)
+struct error *overlay_add_work(struct overlay *overlay, struct analysed *capture, size_t *steps)
 {
+    const struct model *model = &capture->model;
     if (model->work.count == 0)
         return NULL;
     CLEANUP(describing_deinit)
-    struct describing describing = {.overlay = overlay, .model = model, .known.width = 7};
-    TRY(origins_init(&describing.origins, model));
-    TRY(phases_init(&describing.phases, model));
-    TRY(find_steps(model, step_pattern, &describing.steps));
+    struct describing describing = {
+        .overlay = overlay, .model = model, .capture = capture, .known.width = 7};
     describing.first_step = *steps;
-    *steps += describing.steps.count;
+    *steps += capture->steps.count;
     for (size_t i = 0; i < model->work.lanes.count; i++)
         TRY(describe_device(&describing, model->work.lanes.items[i]));
     return NULL;

@@ -6,19 +6,20 @@
 
 static struct error *analyze(const struct arguments *arguments)
 {
-    const unsigned wanted = FACTS_WASTES | FACTS_STEP_DETAILS;
+    struct facts_request request = {.wanted = FACTS_GRAPH | FACTS_STEP_DETAILS,
+                                    .step_pattern = arguments_value(arguments, "step-range")};
     CLEANUP(input_deinit) struct input input = {0};
     TRY(input_from_arguments(arguments, &input));
     CLEANUP(trace_deinit) struct trace trace = {0};
     CLEANUP(job_facts_deinit) job_facts job = {0};
-    TRY(input_load_facts(&input, wanted, arguments_value(arguments, "step-range"), &trace, &job));
+    TRY(input_load_facts(&input, request, &trace, &job));
     CLEANUP(job_diagnosis_deinit) struct job_diagnosis diagnosis = {0};
     TRY(diagnose_job(&trace, &job, &diagnosis));
     CLEANUP(text_deinit) struct text text = {0};
     if (arguments_enabled(arguments, "json"))
-        write_findings_json(&trace, &diagnosis, &(struct json){.out = &text}, NULL);
+        write_findings_json(&diagnosis, 0, &(struct json){.out = &text}, NULL);
     else
-        write_findings_text(&trace, &diagnosis, &text);
+        TRY(write_findings_text(&diagnosis, &text));
     return print_text(&text);
 }
 

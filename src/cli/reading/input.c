@@ -143,32 +143,25 @@ struct error *input_load_checked(const struct input *input, struct selection sel
     if (!for_check.were_read)
         return NULL;
     CLEANUP(job_facts_deinit) job_facts job = {0};
-    TRY(facts_gather(trace, FACTS_CHECK, NULL, &job));
+    TRY(facts_gather(trace, (struct facts_request){.wanted = FACTS_CHECK}, &job));
     return say_damage(trace, &job);
 }
 
-struct wanted_facts {
-    unsigned wanted;
-    const char *step_name;
-};
-
-static struct error *keep_facts(void *context, struct trace *part)
+static struct error *keep_facts(void *request, struct trace *part)
 {
-    const struct wanted_facts *facts = context;
-    return reduce_to_facts(part, facts->wanted, facts->step_name);
+    return reduce_to_facts(part, *(const struct facts_request *)request);
 }
 
-struct error *input_load_facts(const struct input *input, unsigned wanted, const char *step_name,
+struct error *input_load_facts(const struct input *input, struct facts_request request,
                                struct trace *trace, job_facts *out)
 {
-    struct wanted_facts facts = {.wanted = wanted, .step_name = step_name};
     struct input reducing = *input;
     reducing.options.reduce = keep_facts;
-    reducing.options.context = &facts;
+    reducing.options.context = &request;
     struct selection selection = {0};
-    facts_select(wanted, &selection);
+    facts_select(request.wanted, &selection);
     TRY(input_load(&reducing, selection, trace));
-    TRY(facts_gather(trace, wanted, step_name, out));
+    TRY(hint_at_memory(facts_gather(trace, request, out)));
     return say_damage(trace, out);
 }
 

@@ -22,9 +22,8 @@ MUST_CHECK struct error *input_from_arguments(const struct arguments *arguments,
 MUST_CHECK struct error *input_load(const struct input *input, struct selection selection,
                                     struct trace *trace);
 // The same, for a command that needs only those facts: each file's events go once it is read.
-MUST_CHECK struct error *input_load_facts(const struct input *input, unsigned wanted,
-                                          const char *step_name, struct trace *trace,
-                                          job_facts *out);
+MUST_CHECK struct error *input_load_facts(const struct input *input, struct facts_request request,
+                                          struct trace *trace, job_facts *out);
 // As input_load(). Unless the job has over about `most_events`, it also checks the evidence, says
 // how that is damaged, and adds this to the warnings. The check takes four times the memory of
 // sums.

@@ -46,13 +46,14 @@ static struct error *analyze(void *context, struct text *out)
         TRY(input_load(&viewing->input, selection, &again));
     }
     const struct trace *trace = viewing->reads_twice ? &again : &viewing->trace;
+    CLEANUP(analysed_trace_deinit) struct analysed_trace all = {0};
+    TRY(page_analysis_init(&all, trace, viewing->step_name));
     if (out)
-        TRY(put_analysis(&(struct json){.out = out, .is_compact = true}, NULL, trace,
-                         viewing->step_name));
+        TRY(put_analysis(&(struct json){.out = out, .is_compact = true}, NULL, &all));
     if (viewing->has_overlay)
         return NULL;
     viewing->has_overlay = true;
-    return overlay_init(&viewing->overlay, trace, viewing->step_name);
+    return overlay_init(&viewing->overlay, &all);
 }
 
 static bool can_read_twice(const struct input *input)

@@ -1,38 +1,73 @@
-#include "analyze/replay/whatif.h"
 #include "cli/message.h"
 #include "cli/reading/commands.h"
 #include "cli/reading/input.h"
 #include "cli/reading/output.h"
 #include "write/prediction.h"
 
+static struct error *say_what_is_idle(const struct whatif_result *result)
+{
+    for (size_t i = 0; i < result->scaling_count; i++) {
+        CLEANUP(free_pointer) match_list matches = {0};
+        TRY(list_matches(&result->diagnosis->job, i, &matches));
+        if (matches.count == 0)
+            say("--scale %s matches nothing in the steps; a pattern must match a whole name, as in "
+                "'gpu:*gemm*'",
+                result->scalings[i].text);
+    }
+    for (size_t i = 0; i < result->fix_count; i++) {
+        const struct finding *finding = find_fix(result->diagnosis, result->fixes[i]);
+        if (!finding)
+            say("--fix %s changes nothing: the job has no such finding; `warpline analyze` lists "
+                "them",
+                result->fixes[i]);
+        else if (!finding->has_gain)
+            say("--fix %s changes nothing: that finding has no prediction", result->fixes[i]);
+    }
+    return NULL;
+}
+
 static struct error *whatif(const struct arguments *arguments)
 {
     CLEANUP(free_pointer) ARRAY(struct scaling) scalings = {0};
+    CLEANUP(free_pointer) ARRAY(const char *) fixes = {0};
     for (size_t i = 0; i < arguments->flags.count; i++) {
+        const char *flag = arguments->flags.items[i].flag->name,
+                   *value = arguments->flags.items[i].value;
         struct scaling scaling;
-        if (strcmp(arguments->flags.items[i].flag->name, "scale") != 0)
-            continue;
-        TRY(error_wrap(scaling_parse(arguments->flags.items[i].value, &scaling), "--scale"));
-        TRY(ARRAY_PUSH(&scalings, scaling));
+        if (strcmp(flag, "scale") == 0) {
+            TRY(error_wrap(scaling_parse(value, &scaling), "--scale"));
+            TRY(ARRAY_PUSH(&scalings, scaling));
+        } else if (strcmp(flag, "fix") == 0) {
+            TRY(error_wrap(check_fix_name(value), "--fix"));
+            TRY(ARRAY_PUSH(&fixes, value));
+        }
     }
+    struct facts_request request = {.wanted = FACTS_GRAPH,
+                                    .step_pattern = arguments_value(arguments, "step-range"),
+                                    .scalings = scalings.items,
+                                    .scaling_count = scalings.count};
     CLEANUP(input_deinit) struct input input = {0};
     TRY(input_from_arguments(arguments, &input));
-    struct selection selection = {0};
-    job_graph_select(&selection);
     CLEANUP(trace_deinit) struct trace trace = {0};
-    TRY(input_load(&input, selection, &trace));
-    CLEANUP(job_graph_deinit) struct job_graph job = {0};
-    TRY(job_graph_init(&job, &trace, arguments_value(arguments, "step-range")));
-    struct prediction prediction = {0};
-    TRY(predict(&job, scalings.items, scalings.count, &prediction));
-    for (size_t i = 0; i < scalings.count; i++)
-        if (scalings.items[i].matches == 0)
-            say("--scale %s matches nothing in the steps; a pattern must match a whole name, as in "
-                "'gpu:*gemm*'",
-                scalings.items[i].text);
+    CLEANUP(job_facts_deinit) job_facts facts = {0};
+    TRY(input_load_facts(&input, request, &trace, &facts));
+    if (scalings.count > 0 && was_summarised(&trace))
+        return error_new("--scale: a summary holds no events to choose from; give the full traces, "
+                         "or use --fix");
+    CLEANUP(job_diagnosis_deinit) struct job_diagnosis diagnosis = {0};
+    TRY(diagnose_job(&trace, &facts, &diagnosis));
+    struct whatif_result result = {.diagnosis = &diagnosis,
+                                   .scalings = scalings.items,
+                                   .scaling_count = scalings.count,
+                                   .fixes = fixes.items,
+                                   .fix_count = fixes.count};
+    TRY(predict(&diagnosis, fixes.items, fixes.count, &result.prediction));
+    TRY(say_what_is_idle(&result));
     CLEANUP(text_deinit) struct text text = {0};
-    (arguments_enabled(arguments, "json") ? write_prediction_json : write_prediction_text)(
-        &job, &prediction, scalings.items, scalings.count, &text);
+    if (arguments_enabled(arguments, "json"))
+        TRY(write_prediction_json(&result, &text));
+    else
+        TRY(write_prediction_text(&result, &text));
     return print_text(&text);
 }
 
@@ -47,6 +82,10 @@ static const struct flag whatif_flags[] = {
      .placeholder = "SELECTOR=FACTOR",
      .about =
          "Scale cpu:PATTERN, gpu:PATTERN, kind:KIND, module:PATTERN or launches; may be repeated"},
+    {.name = "fix",
+     .value = VALUE_REQUIRED,
+     .placeholder = "RULE",
+     .about = "Make the change of that finding of `analyze`; may be repeated"},
     {.name = "json", .value = VALUE_NONE, .about = "Print one JSON object"},
     {0},
 };

@@ -1,4 +1,5 @@
 // The page's figures, findings and tables.
+#include "analyze/replay/event_graph.h"
 #include "analyze/report.h"
 #include "analyze/unended.h"
 #include "write/findings.h"
@@ -28,6 +29,7 @@ static const char *const report_names[] = {
     "cpu_sample_sum",
     "gpu_metrics_sum",
     "cuda_memory_sum",
+    "step_budget",
     "step_sum",
     "gpu_time_breakdown",
     "rank_sum",
@@ -175,18 +177,18 @@ static struct error *put_unended(struct json *json, const struct trace *trace)
 }
 
 // The headline figures, and what weakens each.
-static struct error *put_diagnosis(struct json *json, const struct trace *trace,
-                                   const job_facts *job, const struct job_diagnosis *diagnosis)
+static struct error *put_diagnosis(struct json *json, const job_facts *job,
+                                   const struct job_diagnosis *diagnosis)
 {
     struct overview all = job_overview(job);
     CLEANUP(text_deinit) struct text steps = {0};
     if (diagnosis->steps > 0)
-        append_steps(&steps, trace, diagnosis);
+        append_steps(&steps, diagnosis);
     json_open(json, "diagnosis", '{');
-    json_integer(json, "processes", (int64_t)diagnosis->processes);
-    json_literal(json, "has_loop", diagnosis->has_loop ? "true" : "false");
+    json_integer(json, "processes", (int64_t)diagnosis->job.taking_part);
+    json_literal(json, "has_loop", diagnosis->job.has_loop ? "true" : "false");
     json_text(json, "steps", text_str(&steps));
-    json_real(json, "step", diagnosis->step, 0);
+    json_real(json, "step", diagnosis->job.step, 0);
     json_real(json, "all_fixed", diagnosis->all_fixed, 0);
     json_real(json, "mfu", diagnosis->mfu, 1);
     json_real(json, "mfu_share", diagnosis->mfu_share, 1);
@@ -195,16 +197,20 @@ static struct error *put_diagnosis(struct json *json, const struct trace *trace,
     json_real(json, "overhead_share", (double)all.overhead / (double)most(all.duration, 1), 3);
     json_open(json, "caveats", '[');
     for (size_t i = 0; i < diagnosis->findings.count; i++)
-        put_cut_text(json, NULL,
-                     names_text(trace->names, diagnosis->findings.items[i].worst.caveat),
-                     MAX_NAME_BYTES);
+        if (!diagnosis->findings.items[i].is_repeat)
+            json_text(json, NULL,
+                      str_from(caveat_of(&diagnosis->job, &diagnosis->findings.items[i])));
     json_close(json, ']');
     json_open(json, "stuck_alike", '[');
     for (size_t i = 0; i < diagnosis->findings.count; i++) {
         const struct finding *finding = &diagnosis->findings.items[i];
-        json_integer(json, NULL, finding->worst.where ? (int64_t)finding->stuck_alike : 0);
+        if (!finding->is_repeat)
+            json_integer(json, NULL, line_of_hang(finding) ? (int64_t)finding->stuck_alike : 0);
     }
     json_close(json, ']');
+    text_clear(&steps);
+    append_verdict(&steps, diagnosis);
+    json_text(json, "verdict", text_str(&steps));
     json_open(json, "doubts", '[');
     for (size_t i = 0; i < diagnosis->doubts.count; i++)
         json_text(json, NULL, str_from(diagnosis->doubts.items[i]));
@@ -213,30 +219,30 @@ static struct error *put_diagnosis(struct json *json, const struct trace *trace,
     return text_check(&steps);
 }
 
-// The ranks that hang at one line share the first one's finding.
-static void choose_findings(finding_list *findings)
+struct error *page_analysis_init(struct analysed_trace *all, const struct trace *trace,
+                                 const char *step_name)
 {
-    size_t kept = 0;
-    for (size_t i = 0; i < findings->count && kept < MAX_FINDINGS; i++)
-        if (!findings->items[i].is_repeat)
-            findings->items[kept++] = findings->items[i];
-    findings->count = kept;
+    TRY(analysed_trace_init(all, trace, events_for(ALL_FACTS) | EVENT_GRAPH_KINDS, NAMING_MANGLED,
+                            step_name));
+    all->is_shared = true;
+    return NULL;
 }
 
-struct error *put_analysis(struct json *json, const char *key, const struct trace *trace,
-                           const char *step_name)
+struct error *put_analysis(struct json *json, const char *key, struct analysed_trace *all)
 {
+    const struct trace *trace = all->index.trace;
     CLEANUP(facts_cache_deinit) struct facts_cache facts = {.wanted = ALL_FACTS};
-    TRY(facts_gather(trace, ALL_FACTS, step_name, &facts.job));
+    TRY(facts_gather_from(
+        all, (struct facts_request){.wanted = ALL_FACTS, .step_pattern = all->step_pattern},
+        &facts.job));
     CLEANUP(job_diagnosis_deinit) struct job_diagnosis diagnosis = {0};
     TRY(diagnose_job(trace, &facts.job, &diagnosis));
-    choose_findings(&diagnosis.findings);
     json_open(json, key, '{');
-    write_findings_json(trace, &diagnosis, json, "findings");
+    write_findings_json(&diagnosis, MAX_FINDINGS, json, "findings");
     put_breakdown(json, &facts.job);
     TRY(put_steps(json, trace, &facts.job));
     TRY(put_unended(json, trace));
-    TRY(put_diagnosis(json, trace, &facts.job, &diagnosis));
+    TRY(put_diagnosis(json, &facts.job, &diagnosis));
     TRY(put_flames(json, trace, &facts.job));
     TRY(put_origins(json, trace, &facts.job));
     TRY(put_rank_steps(json, trace, &facts.job));
@@ -244,7 +250,7 @@ struct error *put_analysis(struct json *json, const char *key, const struct trac
     int64_t end = (int64_t)json->out->length + MAX_BYTES_OF_TABLES;
     json_open(json, "tables", '{');
     for (size_t i = 0; i < COUNT_OF(report_names); i++) {
-        struct request request = {.facts = &facts};
+        struct request request = {.facts = &facts, .analysed = all};
         TRY(request_parse(str_from(report_names[i]), &request));
         CLEANUP(table_deinit) struct table table = {0};
         TRY(report_build(&request, trace, &table));

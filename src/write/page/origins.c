@@ -132,7 +132,8 @@ static struct error *add_process(struct gathered *all, const struct facts *facts
     TRY(names_intern(all->trace->names, name, &gpu));
     for (size_t i = 0; i < facts->usages.count; i++) {
         const struct usage *usage = &facts->usages.items[i];
-        if ((uint64_t)usage->kind < KERNEL_KIND_COUNT && (uint64_t)usage->phase < PHASE_COUNT)
+        if (!usage->is_on_host && (uint64_t)usage->kind < KERNEL_KIND_COUNT &&
+            (uint64_t)usage->phase < PHASE_COUNT)
             TRY(add_usage(all, usage, gpu, peaks));
     }
     return NULL;

@@ -41,15 +41,23 @@ static void end_page(struct json *json)
     text_append(json->out, str_from(viewer_tail));
 }
 
+// The captures' models are gone again before the tracks take their memory.
+static struct error *analyse(struct json *json, const struct trace *trace, const char *step_name,
+                             struct overlay *overlay)
+{
+    CLEANUP(analysed_trace_deinit) struct analysed_trace all = {0};
+    TRY(page_analysis_init(&all, trace, step_name));
+    TRY(put_analysis(json, "analysis", &all));
+    return overlay_init(overlay, &all);
+}
+
 struct error *write_report_page(const struct trace *trace, struct str title, const char *step_name,
                                 struct text *out, bool *is_coarse)
 {
     struct json json = begin_page(out);
     put_run(&json, trace, title);
-    TRY(put_analysis(&json, "analysis", trace, step_name));
-    // First, so that its model is gone before the tracks take their memory.
     CLEANUP(overlay_deinit) struct overlay overlay = {0};
-    TRY(overlay_init(&overlay, trace, step_name));
+    TRY(analyse(&json, trace, step_name, &overlay));
     CLEANUP(tracks_deinit) struct tracks tracks;
     tracks_init(&tracks, trace);
     TRY(tracks_finish(&tracks));

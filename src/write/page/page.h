@@ -17,8 +17,11 @@ void write_diff_page(const struct diff *diff, double threshold, const char *cons
 
 // The pages' parts, each in a file of its own.
 void put_run(struct json *json, const struct trace *trace, struct str title);
-MUST_CHECK struct error *put_analysis(struct json *json, const char *key, const struct trace *trace,
-                                      const char *step_name);
+// Readies the captures that the analysis and the overlay share.
+MUST_CHECK struct error *page_analysis_init(struct analysed_trace *all, const struct trace *trace,
+                                            const char *step_name);
+MUST_CHECK struct error *put_analysis(struct json *json, const char *key,
+                                      struct analysed_trace *all);
 // Of the first `track_count` tracks.
 void put_layout(struct json *json, const struct tracks *tracks, size_t track_count);
 MUST_CHECK struct error *put_embedded_rows(struct json *json, const struct tracks *tracks,

@@ -145,8 +145,8 @@ static struct error *describe_places(const struct trace *trace, struct last_plac
 static bool has_hung(const struct job_diagnosis *diagnosis)
 {
     for (size_t i = 0; i < diagnosis->findings.count; i++) {
-        int64_t rule = diagnosis->findings.items[i].worst.rule;
-        if (rule == RULE_HANG || rule == RULE_MISSING_COLLECTIVE)
+        const struct rule *rule = diagnosis->findings.items[i].rule;
+        if (rule == &hang_rule || rule == &missing_collective_rule)
             return true;
     }
     return false;

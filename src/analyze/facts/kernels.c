@@ -1,0 +1,306 @@
+// What keeps each piece of GPU work from being quicker. Kernels are known by their names, their
+// launch sizes and their neighbours, and by their operators' shapes where the trace has those.
+#include "analyze/facts/accounts.h"
+#include "analyze/roofline/roofline.h"
+#include "model/launches.h"
+#include "model/thresholds.h"
+#include "trace/patterns.h"
+
+#include <stdlib.h>
+
+// What a kernel's name says.
+enum {
+    IS_PLAIN_FP32 = 1 << 0,
+    IS_MISALIGNED = 1 << 1,
+    IS_CONVERSION = 1 << 2,
+    IS_SOFTMAX = 1 << 3,
+};
+
+// The calls of one operator with like inputs.
+struct like_calls {
+    struct usage usage; // Named after its longest kernel.
+    int64_t longest;
+    bool is_misaligned;
+    enum cause limit;
+    double ideal_share;
+};
+
+struct scan {
+    const struct model *model;
+    struct judged_work *work;
+    size_t count;
+    struct map traits_by_name;
+    struct key_set inputs;
+    ARRAY(struct like_calls) calls;
+    struct map seen_calls;
+};
+
+static void scan_deinit(struct scan *scan)
+{
+    map_deinit(&scan->traits_by_name);
+    key_set_deinit(&scan->inputs);
+    free(scan->calls.items);
+    map_deinit(&scan->seen_calls);
+}
+
+static enum kernel_kind kind_by_name(const struct scan *scan, const struct judged_work *work)
+{
+    return item_type(scan->model, work->item)->label.kernel_kind;
+}
+
+static struct error *traits_of(struct scan *scan, const struct judged_work *kernel, uint64_t *out)
+{
+    const uint64_t *known = map_find(&scan->traits_by_name, item_label(scan->model, kernel->item));
+    *out = known ? *known : 0;
+    if (known)
+        return NULL;
+    struct str name = item_text(scan->model, kernel->item, FIELD_NAME);
+    bool is_product = kind_by_name(scan, kernel) == KERNEL_GEMM ||
+                      kind_by_name(scan, kernel) == KERNEL_CONVOLUTION;
+    if (is_product && is_plain_fp32_kernel(name))
+        *out |= IS_PLAIN_FP32;
+    if (is_product && CONTAINS_ANY(name, "f16", "fp16", "h884", "h1688") &&
+        !str_contains(name, "align16") && CONTAINS_ANY(name, "align1", "align2", "align4"))
+        *out |= IS_MISALIGNED;
+    if (CONTAINS_ANY(name, "nchwToNhwc", "nhwcToNchw", "batched_transpose_"))
+        *out |= IS_CONVERSION;
+    if (CONTAINS_ANY(name, "softmax_warp_forward", "SoftMaxForward") &&
+        !str_contains(name, "LogSoftMax"))
+        *out |= IS_SOFTMAX;
+    return map_put(&scan->traits_by_name, item_label(scan->model, kernel->item), *out);
+}
+
+static struct error *find_like_calls(struct scan *scan, const struct judged_work *work,
+                                     struct like_calls **out)
+{
+    const struct origin *origin = &work->origin;
+    size_t number;
+    TRY(key_set_add(
+        &scan->inputs,
+        (int64_t[]){origin->operator_name, origin->shapes, origin->types, origin->arguments},
+        &number));
+    if (number == scan->calls.count)
+        TRY(ARRAY_PUSH(&scan->calls,
+                       (struct like_calls){.usage = {.operator_name = origin->operator_name,
+                                                     .shapes = origin->shapes,
+                                                     .types = origin->types,
+                                                     .arguments = origin->arguments}}));
+    *out = &scan->calls.items[number];
+    return NULL;
+}
+
+// An operator's limit holds for all of its kernels together.
+static struct error *measure_limits(struct scan *scan)
+{
+    for (const struct judged_work *work = scan->work; work < scan->work + scan->count; work++) {
+        struct like_calls *calls;
+        TRY(find_like_calls(scan, work, &calls));
+        calls->usage.time += item_duration(work->item);
+        calls->usage.calls += !map_find(&scan->seen_calls, work->origin.operator_call);
+        TRY(map_put(&scan->seen_calls, work->origin.operator_call, 0));
+        if (item_duration(work->item) > calls->longest) {
+            calls->longest = item_duration(work->item);
+            calls->usage.name = item_label(scan->model, work->item);
+            calls->usage.kind = work->kind;
+        }
+    }
+    struct peaks peaks = peaks_of_process(scan->model->trace, scan->model->process, NULL);
+    for (struct like_calls *calls = scan->calls.items;
+         calls < scan->calls.items + scan->calls.count; calls++) {
+        struct cost cost = cost_of_usage(scan->model->trace->names, &calls->usage);
+        struct rates rates = measure_rates(peaks, cost, calls->usage.calls, calls->usage.time);
+        calls->is_misaligned = cost.is_misaligned;
+        calls->ideal_share =
+            rates.is_beyond_peak ? 1 : rates.least_time / (double)most(calls->usage.time, 1);
+        if (calls->ideal_share > 0)
+            calls->limit =
+                calls->ideal_share >= WELL_TUNED_SHARE ? CAUSE_WELL_TUNED : CAUSE_FAR_FROM_PEAK;
+        else if (!calls->usage.shapes)
+            calls->limit = CAUSE_NO_SHAPES;
+        else
+            calls->limit = peaks.gigabytes_per_second > 0 ? CAUSE_NO_FORMULA : CAUSE_NO_PEAKS;
+    }
+    return NULL;
+}
+
+static enum cause cause_of_copy(const struct model *model, const struct item *copy)
+{
+    int64_t kind = item_value(model, copy, FIELD_COPY_KIND);
+    if (copy->kind != EVENT_MEMCPY)
+        return CAUSE_DEVICE_COPY;
+    if (is_read_back(model, copy))
+        return CAUSE_READ_BACK;
+    if (is_pageable_copy(model, copy))
+        return CAUSE_PAGEABLE_COPY;
+    if (kind >= COPY_UNIFIED_HOST_TO_DEVICE)
+        return CAUSE_MIGRATION;
+    return kind == COPY_HOST_TO_DEVICE || kind == COPY_DEVICE_TO_HOST || kind == COPY_PEER_TO_PEER
+               ? CAUSE_COPY
+               : CAUSE_DEVICE_COPY;
+}
+
+// Those before Volta have none, nor has the GTX 16 series. AMD's kernels have other names.
+static bool has_tensor_cores(const struct trace *trace, const struct device *device)
+{
+    const int64_t volta = 7;
+    if (trace_property(trace, "hip_runtime_version").length > 0)
+        return false;
+    return !device || ((device->compute_major == 0 || device->compute_major >= volta) &&
+                       !CONTAINS_ANY(names_text(trace->names, device->name), "GTX", "AMD"));
+}
+
+double blocks_of(const struct model *model, const struct item *kernel)
+{
+    double blocks = 1;
+    for (size_t axis = 0; axis < 3; axis++)
+        blocks *= (double)item_value(model, kernel, FIELD_GRID_X + axis);
+    return blocks;
+}
+
+// One that runs beside another kernel may leave the room on purpose.
+static bool has_small_grid(const struct scan *scan, const struct judged_work *kernel,
+                           const struct device *device, int64_t busy_until)
+{
+    const struct item *item = kernel->item;
+    if (item_duration(item) < LEAST_FOR_SMALL_GRID || !device || busy_until > item->start ||
+        (kernel + 1 < scan->work + scan->count && kernel[1].item->start < item->end))
+        return false;
+    double blocks = blocks_of(scan->model, item);
+    return blocks > 0 && blocks * 2 <= (double)device->multiprocessors;
+}
+
+static bool has_no_flaw_yet(const struct judged_work *work)
+{
+    return work->cause >= CAUSE_WELL_TUNED && work->cause <= CAUSE_NO_FORMULA;
+}
+
+// The product that lies just before or after a softmax, with only elementwise kernels between.
+static struct judged_work *product_beside(const struct scan *scan,
+                                          const struct judged_work *softmax, ptrdiff_t direction)
+{
+    for (ptrdiff_t distance = 1; distance <= MOST_AROUND_SOFTMAX + 1; distance++) {
+        ptrdiff_t place = softmax - scan->work + direction * distance;
+        if (place < 0 || place >= (ptrdiff_t)scan->count)
+            return NULL;
+        struct judged_work *work = &scan->work[place];
+        enum kernel_kind kind = kind_by_name(scan, work);
+        // A copy to or from the host lies between two passes, and never inside attention.
+        if (kind == KERNEL_ELEMENTWISE || work->cause == CAUSE_DEVICE_COPY)
+            continue;
+        struct str name = names_text(scan->model->trace->names, work->origin.operator_name);
+        bool is_batched = name.length == 0 || CONTAINS_ANY(name, "bmm", "matmul", "einsum");
+        return kind == KERNEL_GEMM && is_batched ? work : NULL;
+    }
+    return NULL;
+}
+
+// Fusing keeps the two products, and does away with all between them.
+static struct error *mark_attention(struct scan *scan)
+{
+    for (struct judged_work *softmax = scan->work; softmax < scan->work + scan->count; softmax++) {
+        uint64_t traits = 0;
+        if (softmax->item->kind == EVENT_KERNEL)
+            TRY(traits_of(scan, softmax, &traits));
+        struct judged_work *before = traits & IS_SOFTMAX ? product_beside(scan, softmax, -1) : NULL;
+        struct judged_work *after = before ? product_beside(scan, softmax, 1) : NULL;
+        for (struct judged_work *work = after ? before + 1 : NULL; work != after; work++)
+            if (work->item->kind == EVENT_KERNEL)
+                work->cause = CAUSE_UNFUSED_ATTENTION;
+    }
+    return NULL;
+}
+
+static bool is_short_elementwise(const struct scan *scan, const struct judged_work *work)
+{
+    return item_duration(work->item) < SHORT_KERNEL &&
+           kind_by_name(scan, work) == KERNEL_ELEMENTWISE;
+}
+
+// One of PyTorch's own operators that only streams through memory, as a compiler can fuse.
+static bool is_fusable(const struct scan *scan, const struct judged_work *work)
+{
+    return (work->kind == KERNEL_ELEMENTWISE || work->kind == KERNEL_REDUCTION ||
+            work->kind == KERNEL_LAYOUT) &&
+           str_starts_with(names_text(scan->model->trace->names, work->origin.operator_name),
+                           "aten::");
+}
+
+static void mark_chains(const struct scan *scan,
+                        bool (*belongs)(const struct scan *, const struct judged_work *),
+                        enum cause cause)
+{
+    for (size_t first = 0, end; first < scan->count; first = end + 1) {
+        end = first;
+        while (end < scan->count && has_no_flaw_yet(&scan->work[end]) &&
+               belongs(scan, &scan->work[end]))
+            end++;
+        for (size_t i = first; end - first >= LEAST_IN_CHAIN && i < end; i++)
+            scan->work[i].cause = cause;
+    }
+}
+
+static void mark_all_chains(const struct scan *scan)
+{
+    mark_chains(scan, is_fusable, CAUSE_UNFUSED_CHAIN);
+    for (size_t first = 0, end; first < scan->count; first = end + 1) {
+        bool are_short = true;
+        for (end = first; end < scan->count && scan->work[end].cause == CAUSE_UNFUSED_CHAIN; end++)
+            are_short &= item_duration(scan->work[end].item) < SHORT_KERNEL;
+        for (size_t i = first; are_short && i < end; i++)
+            scan->work[i].cause = CAUSE_SHORT_CHAIN;
+    }
+    mark_chains(scan, is_short_elementwise, CAUSE_SHORT_CHAIN);
+}
+
+struct error *judge_work(struct accounting *accounting)
+{
+    const struct model *model = accounting->model;
+    CLEANUP(scan_deinit)
+    struct scan scan = {.model = model,
+                        .work = accounting->work.items,
+                        .count = accounting->work.count,
+                        .inputs.width = 4};
+    if (scan.count == 0)
+        return NULL;
+    TRY(measure_limits(&scan));
+    const struct device *device = NULL;
+    bool uses_tensor_cores = false;
+    int64_t busy_until = INT64_MIN;
+    for (struct judged_work *work = scan.work; work < scan.work + scan.count; work++) {
+        const struct item *item = work->item;
+        if (work == scan.work || item_lane(model, item) != item_lane(model, work[-1].item)) {
+            device = trace_device(model->trace, model->process, item_lane(model, item));
+            uses_tensor_cores = has_tensor_cores(model->trace, device);
+            busy_until = INT64_MIN;
+        }
+        struct like_calls *calls;
+        uint64_t traits = 0;
+        TRY(find_like_calls(&scan, work, &calls));
+        if (item->kind == EVENT_KERNEL)
+            TRY(traits_of(&scan, work, &traits));
+        if (item->role == ROLE_COMMUNICATION)
+            work->cause = CAUSE_COLLECTIVE;
+        else if (item->role == ROLE_COPY)
+            work->cause = cause_of_copy(model, item);
+        else if (item->kind == EVENT_GRAPH)
+            work->cause = CAUSE_WHOLE_GRAPH;
+        else if (traits & IS_CONVERSION)
+            work->cause = CAUSE_CONVERSION;
+        else if (traits & IS_PLAIN_FP32 && uses_tensor_cores)
+            work->cause = CAUSE_PLAIN_FP32;
+        else if (traits & IS_MISALIGNED || (calls->is_misaligned && uses_tensor_cores &&
+                                            kind_by_name(&scan, work) == KERNEL_GEMM))
+            work->cause = CAUSE_MISALIGNED;
+        else if (calls->limit != CAUSE_WELL_TUNED &&
+                 has_small_grid(&scan, work, device, busy_until))
+            work->cause = CAUSE_SMALL_GRID;
+        else
+            work->cause = calls->limit;
+        work->ideal_share =
+            causes[work->cause].category == CATEGORY_KERNEL ? calls->ideal_share : 0;
+        busy_until = most(busy_until, item->end);
+    }
+    TRY(mark_attention(&scan));
+    mark_all_chains(&scan);
+    return NULL;
+}

@@ -1,0 +1,151 @@
+// Gives each slow step its cause: what took longer in it than in the median step.
+#include "analyze/facts/parts.h"
+
+#include <math.h>
+
+enum {
+    MOST_EXPLAINED = 500
+};
+
+// The kinds of thing that a step's time is shared among, from the most telling.
+enum share {
+    SHARE_ACTIVITY,
+    SHARE_COLLECTIVES,
+    SHARE_KERNELS,
+    SHARE_LINE,
+    SHARE_OPERATOR,
+    SHARE_RANGE,
+    SHARE_CALL,
+};
+
+// Time by share and name.
+static struct error *add_time(struct map *profile, enum share share, uint64_t name, int64_t time)
+{
+    const uint64_t *known = map_find(profile, name << 8 | share);
+    return map_put(profile, name << 8 | share, (known ? *known : 0) + (uint64_t)time);
+}
+
+static struct error *add_items(struct activities *activities, const struct item_list *list,
+                               enum share share, struct interval time, struct map *profile)
+{
+    for (size_t i = 0; i < list->lanes.count; i++) {
+        struct lane lane = list->lanes.items[i];
+        for (size_t at = PARTITION_POINT(place, lane.first, lane.end,
+                                         list->items[place].start < time.start);
+             at < lane.end && list->items[at].start < time.end; at++) {
+            const struct item *item = &list->items[at];
+            int64_t name = 0;
+            bool is_collective = item->role == ROLE_COMMUNICATION;
+            if (share != SHARE_KERNELS && !is_collective)
+                TRY(name_subject(activities, item, &name));
+            if (item_duration(item) < time.end - time.start || share != SHARE_RANGE)
+                TRY(add_time(profile, is_collective ? SHARE_COLLECTIVES : share, (uint64_t)name,
+                             item_duration(item)));
+        }
+    }
+    return NULL;
+}
+
+static struct error *profile_step(struct activities *activities, const struct step *step,
+                                  struct map *profile)
+{
+    const struct model *model = activities->model;
+    struct interval host = {.start = host_start(step), .end = host_end(step)};
+    for (enum activity activity = 0; activity < ACTIVITY_COUNT; activity++)
+        TRY(add_time(profile, SHARE_ACTIVITY, activity,
+                     time_spent(activities, activity, host.start, host.end)));
+    TRY(add_items(activities, &model->work, SHARE_KERNELS,
+                  (struct interval){.start = step->start, .end = step->start + step->duration},
+                  profile));
+    TRY(add_items(activities, &model->operators, SHARE_OPERATOR, host, profile));
+    TRY(add_items(activities, &model->ranges, SHARE_RANGE, host, profile));
+    TRY(add_items(activities, &model->calls, SHARE_CALL, host, profile));
+    const struct sample *samples = activities->samples.items;
+    CLEANUP(text_deinit) struct text text = {0};
+    for (size_t i =
+             PARTITION_POINT(at, 0, activities->samples.count, samples[at].time < host.start);
+         i < activities->samples.count && samples[i].time < host.end; i++) {
+        stack_id line;
+        int64_t name;
+        TRY(find_line(&activities->lines, samples[i].stack, &line));
+        text_clear(&text);
+        append_line(&text, model->trace, line);
+        TRY(names_intern_text(model->trace->names, &text, &name));
+        if (line)
+            TRY(add_time(profile, SHARE_LINE, (uint64_t)name, samples[i].end - samples[i].time));
+    }
+    return NULL;
+}
+
+static struct str name_of_share(const struct activities *activities, uint64_t key)
+{
+    switch ((enum share)(key & 0xff)) {
+    case SHARE_ACTIVITY:
+        if (key >> 8 == ACTIVITY_LOADING_CODE)
+            return STR("loading kernels");
+        return str_from(causes[cause_of_activity(activities, (enum activity)(key >> 8),
+                                                 activities->capture->loop.time.end)]
+                            .name);
+    case SHARE_COLLECTIVES:
+        return STR("collectives");
+    case SHARE_KERNELS:
+        return STR("more GPU work");
+    default:
+        return names_text(activities->model->trace->names, (int64_t)(key >> 8));
+    }
+}
+
+// An activity says more than a line, and a line more than a range. Of two ranges, the shorter one
+// lies within the other.
+static bool is_more_telling(const struct map_entry *a, const struct map_entry *b)
+{
+    uint64_t a_share = a->key & 0xff, b_share = b->key & 0xff;
+    return a_share != b_share ? a_share < b_share : a->value < b->value;
+}
+
+// The cause is the most telling of the things that each explain half of the step's excess.
+static struct error *explain_step(struct activities *activities, struct step *step, double median,
+                                  const struct map *usual)
+{
+    CLEANUP(map_deinit) struct map profile = {0};
+    TRY(profile_step(activities, step, &profile));
+    const struct map_entry *best = NULL;
+    for (size_t i = 0; i < profile.capacity; i++) {
+        const struct map_entry *entry = &profile.entries[i];
+        if (!entry->used)
+            continue;
+        const uint64_t *before = map_find(usual, entry->key);
+        int64_t excess = (int64_t)(entry->value - (before ? *before : 0));
+        if (excess <= 0 || (double)excess * 2 < (double)step->duration - median)
+            continue;
+        if (!best || is_more_telling(entry, best)) {
+            best = entry;
+            step->cause_excess = excess;
+        }
+    }
+    name_id cause;
+    TRY(names_intern(activities->model->trace->names,
+                     best ? name_of_share(activities, best->key)
+                          : STR("no one thing that the trace shows"),
+                     &cause));
+    step->cause = cause;
+    return NULL;
+}
+
+struct error *explain_slow_steps(struct activities *activities, struct facts *facts)
+{
+    struct step_run run;
+    double tolerance;
+    TRY(working_steps(&facts->steps, &run));
+    TRY(measure_tolerance(&run, &tolerance));
+    CLEANUP(map_deinit) struct map usual = {0};
+    for (size_t i = 0, explained = 0; i < run.count && explained < MOST_EXPLAINED; i++) {
+        if ((double)run.items[i].duration - run.median <= tolerance)
+            continue;
+        if (explained++ == 0)
+            TRY(profile_step(activities, middle_step(&run), &usual));
+        TRY(explain_step(activities, &facts->steps.items[run.items + i - facts->steps.items],
+                         run.median, &usual));
+    }
+    return NULL;
+}

@@ -1,0 +1,79 @@
+// A whole job as one graph: the sampled steps of all its ranks, joined at their collectives. Its
+// critical path gives each account its share of the step, and its replay gives every prediction.
+// It borrows the trace and the facts. One thread at a time may use it.
+#pragma once
+#include "analyze/facts/stored_graph.h"
+#include "analyze/job/stragglers.h"
+#include "analyze/unended.h"
+
+struct job_account {
+    const struct account *row;
+    size_t place;   // Of its process, in the facts.
+    double on_path; // Over the whole loop. The paths of all processes are averaged.
+    double waited;  // The part of that in which other ranks were already waiting.
+    double moving; // The time of its collectives in the graph, less the waiting that joining shows,
+    double runs;   // and their number.
+    bool is_joined; // Its collectives are tied to those of other ranks.
+};
+
+struct job_process {
+    bool takes_part;   // A launcher or a helper does not.
+    double steps;      // Of its loop; 1 without one.
+    double waited_for; // On the path, by the median other rank.
+    size_t first_account;
+    size_t end_account;
+};
+
+struct job_graph {
+    const struct trace *trace;
+    const job_facts *facts;
+    struct rank_waits waits;
+    unended_list unended;
+    struct job_process *processes; // One for each item of the facts.
+    size_t taking_part;
+    bool has_gpu;
+    bool has_loop;
+    struct overview overview; // Of those that take part.
+    int64_t examined;         // The longest time of any, set-up included.
+    double steps;             // The mean number of each.
+    double step;              // The mean step; without a loop, the whole span. 0 if unknown.
+
+    double bus_rate; // In GB/s; 0 without large collectives of known size.
+
+    ARRAY(struct job_account) accounts;
+    struct graph graph;
+    struct replay replay;
+    ARRAY(double) weights; // For each step of the replay: how many it stands for.
+    struct arena arena;
+    sentence_list assumptions;
+};
+
+// `facts` were gathered with FACTS_GRAPH.
+MUST_CHECK struct error *job_graph_init(struct job_graph *job, const struct trace *trace,
+                                        const job_facts *facts);
+void job_graph_deinit(struct job_graph *job); // Accepts a zeroed one.
+
+// Makes one that changes nothing, with a factor for each account. Free it with free_pointer().
+MUST_CHECK struct error *change_set_init(struct change_set *change, const struct job_graph *job);
+
+struct step_time {
+    double mean;   // With the time between the steps.
+    double median; // Without a loop, both are the whole span.
+};
+MUST_CHECK struct error *job_predict(struct job_graph *job, const struct change_set *change,
+                                     struct step_time *out);
+
+// The account that a site of that process is about, or NULL.
+const struct job_account *account_of_site(const struct job_graph *job, size_t place,
+                                          const struct site *site);
+
+static inline const struct process *process_at(const struct job_graph *job, size_t place)
+{
+    return trace_process(job->trace, job->facts->items[place].process);
+}
+
+// How much of an account's time its work would take at the GPU's peak.
+static inline double ideal_share(const struct account *account)
+{
+    return account->total > 0 ? fmin((double)account->ideal / (double)account->total, 1) : 0;
+}

@@ -1,0 +1,19 @@
+// The main thread saves or loads, or waits for the disk.
+#include "analyze/rules/rule.h"
+
+static void describe(struct text *out, const struct job_graph *job, const struct finding *finding)
+{
+    describe_host_time(out, job, finding, "wrote or read a checkpoint, or waited for the disk");
+}
+
+const struct rule checkpoint_io_rule = {
+    .key = "checkpoint_io",
+    .title = "Checkpoints and other I/O stop the job",
+    .causes = CAUSE(WRITING),
+    .factor = 0,
+    .assumes = "it were done in the background",
+    .describe = describe,
+    .advice = "Save in the background, less often, or to a faster disk.",
+    .advice_for_pytorch = "Save in the background (torch.distributed.checkpoint.async_save), less "
+                          "often, or to a faster disk.",
+};

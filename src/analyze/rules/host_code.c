@@ -1,0 +1,50 @@
+// Host time that no other rule knows: its size, its place, and what halving it would gain.
+#include "analyze/rules/rule.h"
+
+static bool claims(const struct job_graph *job, const struct account *account)
+{
+    (void)job;
+    return causes[account->cause].category == CATEGORY_HOST;
+}
+
+static void describe(struct text *out, const struct job_graph *job, const struct finding *finding)
+{
+    text_format(out, "%s of the critical path went to ", in_words((double)finding->cost).text);
+    if (finding->subject)
+        text_format(out, "'%s'", subject_text(job, finding));
+    else
+        text_append(out, finding->largest->subject || finding->largest->cause != CAUSE_HOST
+                             ? STR("several smaller things on the host")
+                             : STR("code outside any range"));
+    text_format(out, "; the longest stretch took %s.", in_words((double)finding->duration).text);
+}
+
+static const char *fitting_advice(const struct job_graph *job, const struct finding *finding)
+{
+    if (finding->subject && finding->largest->phase == PHASE_EVALUATION)
+        return "Evaluate less often, on less data, or in a process of its own.";
+    if (finding->subject && finding->largest->phase == PHASE_DATA)
+        return data_loader_rule.advice;
+    if (finding->subject && finding->largest->phase == PHASE_CHECKPOINT)
+        return checkpoint_io_rule.advice;
+    if (trace_event_count(job->trace, KINDS(PYTHON_SAMPLE, PYTHON_CALL, CPU_SAMPLE)) == 0 &&
+        !finding->is_one_off)
+        return "Make that code quicker, run it less often, or run it beside the rest of the step. "
+               "To see its lines, record with --python-sampling=true or --sample=cpu.";
+    return NULL;
+}
+
+const struct rule host_code_rule = {
+    .key = "host_code",
+    .title = "The program's own code takes the time",
+    .causes = ~(cause_set)0,
+    .claims = claims,
+    .group_of = by_subject,
+    .is_last_resort = true,
+    .factor = 0.5,
+    .assumes = "it took half the time",
+    .describe = describe,
+    .advice = "Make that code quicker, run it less often, or run it beside the rest of the step.",
+    .fitting_advice = fitting_advice,
+    .caveat = caveat_of_host_time,
+};

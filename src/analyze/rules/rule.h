@@ -1,0 +1,146 @@
+// A rule is one module: the time that it claims, the change that its fix makes, and its words. To
+// add one, write its file and list it in rules.def. Its thresholds go into model/thresholds.h.
+#pragma once
+#include "analyze/job/job.h"
+#include "analyze/words.h"
+#include "model/thresholds.h"
+
+#include <inttypes.h>
+
+struct rule;
+
+struct finding {
+    const struct rule *rule;
+    int64_t subject; // A name id; may be empty.
+    bool is_one_off; // It lies before or after the loop.
+    int64_t cost;    // Over the whole capture, for the mean process.
+    bool has_gain;
+    int64_t gain; // What its fix takes off the mean step; without steps, off the whole span.
+
+    // Its worst instance.
+    size_t place; // Of the process, in the facts.
+    int64_t device;
+    int64_t start;
+    int64_t duration;
+
+    // What it rests on: accounts, an incident or a straggler.
+    ARRAY(uint32_t) accounts;
+    const struct account *largest;
+    size_t processes; // That have any of those accounts.
+    struct {
+        double count;
+        double total;
+        double ideal;
+        double bytes;
+        double placed;
+        double idle;
+    } sums; // Of the accounts, for the mean process.
+    const struct incident *incident;
+    const struct straggler *straggler;
+
+    int64_t peer_count; // Of collectives entered,
+    size_t peers;       // by so many other ranks.
+    size_t stuck_alike; // Of a hang: the processes at its line.
+    bool is_repeat;     // Of a hang: an earlier finding is at the same line.
+};
+typedef ARRAY(struct finding) finding_list;
+
+// The order of the list. Within each, the greatest gain comes first.
+enum urgency {
+    URGENCY_MISSING_RANK = -3,
+    URGENCY_HANG,
+    URGENCY_CRASH,
+    URGENCY_LOOP,
+    URGENCY_ONE_OFF,
+    URGENCY_ASIDE,
+};
+
+typedef void finding_words(struct text *out, const struct job_graph *job,
+                           const struct finding *finding);
+
+struct rule {
+    const char *key; // In JSON, and for `whatif --fix`.
+    const char *title;
+
+    // What it claims: accounts with these causes, if `claims` agrees, which may be NULL.
+    cause_set causes;
+    bool (*claims)(const struct job_graph *job, const struct account *account);
+    // Gives a finding to each group that is large enough, and one to the rest. May be NULL.
+    int64_t (*group_of)(const struct account *account);
+    bool (*fits)(const struct job_graph *job,
+                 const struct finding *finding); // A whole group. Or NULL.
+    bool shares_its_time; // It is a second view of time that a later rule claims.
+    bool is_of_kernels;   // Its cost is all of their time, on the critical path or not.
+    bool is_last_resort;  // It claims only what the budget shows, and only beyond the useful part.
+    bool (*is_worth_telling)(const struct job_graph *job,
+                             const struct finding *finding); // Though small.
+    // Or else it adds its findings itself. It sees those of the rules before it.
+    struct error *(*find)(struct job_graph *job, finding_list *out);
+
+    // Its change multiplies the time of its accounts by `factor`, unless it has `change`.
+    double factor;
+    struct error *(*change)(const struct job_graph *job, const struct finding *finding,
+                            struct change_set *out);
+    bool (*can_predict)(const struct job_graph *job, const struct finding *finding); // May be NULL.
+    const char *assumes; // What its gain rests on, to follow "If". NULL if it predicts none.
+
+    finding_words *describe;
+    finding_words *place; // NULL for the places of its accounts.
+    const char *advice;
+    const char *advice_for_pytorch; // These two may be NULL.
+    const char *advice_for_jax;
+    const char *(*fitting_advice)(const struct job_graph *job,
+                                  const struct finding *finding); // Or NULL.
+    const char *(*caveat)(const struct job_graph *job, const struct finding *finding);
+    enum urgency (*urgency)(const struct finding *finding); // May be NULL.
+};
+
+#define RULE(name) extern const struct rule name##_rule;
+#include "analyze/rules/rules.def"
+#undef RULE
+extern const struct rule *const rules[]; // In the order in which they claim. Ends in NULL.
+
+// Multiplies a finding's change into `out`.
+MUST_CHECK struct error *apply_fix(const struct job_graph *job, const struct finding *finding,
+                                   struct change_set *out);
+MUST_CHECK struct error *predict_gain(struct job_graph *job, struct finding *finding);
+
+// What several rules share.
+int64_t by_subject(const struct account *account);
+const char *subject_text(const struct job_graph *job, const struct finding *finding);
+double kernel_time(const struct job_graph *job); // In the loop, for the mean process.
+// Hides the finding's traffic behind kernels, as far as there are enough of those.
+MUST_CHECK struct error *hide_behind_kernels(const struct job_graph *job,
+                                             const struct finding *finding, struct change_set *out);
+// Scales the finding's kernels by its rule's factor, and their launches too.
+MUST_CHECK struct error *fuse_kernels(const struct job_graph *job, const struct finding *finding,
+                                      struct change_set *out);
+finding_words append_idle_time;
+void append_overlap_limit(struct text *out, const struct job_graph *job,
+                          const struct finding *finding);
+// "5 copies of 50.0 MB in all", and then "They moved 3.3 GB/s."
+void append_copies(struct text *out, const struct finding *finding);
+void append_copy_rate(struct text *out, const struct finding *finding);
+void describe_host_time(struct text *out, const struct job_graph *job,
+                        const struct finding *finding, const char *doing);
+void describe_kernels(struct text *out, const struct job_graph *job, const struct finding *finding,
+                      const char *doing);
+const char *caveat_of_host_time(const struct job_graph *job, const struct finding *finding);
+void append_site(struct text *out, const struct trace *trace, const struct site *site);
+MUST_CHECK struct error *name_after_process(const struct job_graph *job,
+                                            struct finding *finding); // Sets its subject.
+// The same for hangs at the same line; 0 for any other finding, or if the line is not known.
+uint64_t line_of_hang(const struct finding *finding);
+finding_words place_process;
+finding_words place_container;
+
+// Adds a finding for each incident of a kind that `matters`.
+MUST_CHECK struct error *
+find_incidents(const struct job_graph *job, const struct rule *rule, enum incident_kind kind,
+               bool (*matters)(const struct job_graph *job, const struct finding *finding),
+               finding_list *out);
+bool is_beyond_noise(const struct job_graph *job, const struct finding *finding);
+// Takes the incident's share of the loop off a category: of its process, or of all on its host.
+MUST_CHECK struct error *remove_lost_share(const struct job_graph *job,
+                                           const struct finding *finding,
+                                           enum budget_category category, struct change_set *out);

@@ -1,0 +1,228 @@
+// The same rank comes last to the collectives, and its peers wait for it.
+#include "analyze/rules/rule.h"
+#include "base/median.h"
+
+#include <stdlib.h>
+
+static bool is_peer(const struct job_graph *job, const struct finding *finding, size_t place)
+{
+    const struct rank_wait *ranks = job->waits.ranks.items;
+    return place != finding->place && job->processes[place].takes_part &&
+           ranks[place].matched > 0 && ranks[place].component == ranks[finding->place].component;
+}
+
+// Ranks are compared in all their kernels together, and in each other cause and subject.
+static uint64_t kind_of_time(const struct account *account)
+{
+    if (causes[account->cause].category == CATEGORY_KERNEL)
+        return CAUSE_COUNT;
+    return (uint64_t)account->subject << 8 | (uint64_t)account->cause;
+}
+
+static int64_t time_in_step(const struct job_graph *job, size_t place, uint64_t kind)
+{
+    double time = 0;
+    for (size_t i = job->processes[place].first_account; i < job->processes[place].end_account;
+         i++) {
+        const struct account *row = job->accounts.items[i].row;
+        if (!row->is_one_off && kind_of_time(row) == kind)
+            time += (double)row->total;
+    }
+    return whole_ns(time / job->processes[place].steps);
+}
+
+// What is left of its time of one kind, if that is no more than its median peer's.
+static struct error *factor_to_keep_pace(const struct job_graph *job, const struct finding *finding,
+                                         uint64_t kind, double *out)
+{
+    CLEANUP(free_pointer) ARRAY(int64_t) peers = {0};
+    for (size_t place = 0; place < job->facts->count; place++)
+        if (is_peer(job, finding, place))
+            TRY(ARRAY_PUSH(&peers, time_in_step(job, place, kind)));
+    int64_t own = time_in_step(job, finding->place, kind);
+    *out =
+        peers.count > 0 && own > 0 ? fmin(median_of(peers.items, peers.count) / (double)own, 1) : 1;
+    return NULL;
+}
+
+// How long one of a process's collectives of that operation moves data; infinite if it has none.
+// Joining ends the waiting that ranks show for each other. What is left in a peer's collectives
+// beyond the straggler's own, which wait for nobody, is waiting for it by ways that are not seen.
+static double mean_moving(const struct job_graph *job, size_t place, int64_t operation)
+{
+    double moving = 0, runs = 0;
+    for (size_t i = job->processes[place].first_account; i < job->processes[place].end_account;
+         i++) {
+        if (job->accounts.items[i].row->subject != operation)
+            continue;
+        moving += job->accounts.items[i].moving;
+        runs += job->accounts.items[i].runs;
+    }
+    return runs > 0 ? moving / runs : INFINITY;
+}
+
+static double time_at_site(const struct job_graph *job, size_t place, const struct site *like)
+{
+    const struct facts *facts = &job->facts->items[place];
+    double time = 0;
+    for (size_t i = 0; i < facts->sites.count; i++)
+        if (facts->sites.items[i].lines == like->lines &&
+            facts->sites.items[i].words == like->words)
+            time += (double)facts->sites.items[i].time;
+    return time;
+}
+
+// The line at which it spent more than its peers did on average, if that explains half of their
+// waiting. Otherwise NULL.
+static const struct site *site_of_excess(const struct job_graph *job, const struct finding *finding,
+                                         double *excess)
+{
+    const struct facts *facts = &job->facts->items[finding->place];
+    const struct site *best = NULL;
+    *excess = (double)finding->cost / 2;
+    for (size_t i = 0; !finding->is_one_off && i < facts->sites.count; i++) {
+        const struct site *site = &facts->sites.items[i];
+        double own = site->lines || site->words ? time_at_site(job, finding->place, site) : 0,
+               others = 0, peers = 0;
+        for (size_t place = 0; own > *excess && place < job->facts->count; place++) {
+            if (!is_peer(job, finding, place))
+                continue;
+            others += time_at_site(job, place, site);
+            peers++;
+        }
+        if (peers > 0 && own - others / peers > *excess) {
+            *excess = own - others / peers;
+            best = site;
+        }
+    }
+    return best;
+}
+
+static void place(struct text *out, const struct job_graph *job, const struct finding *finding)
+{
+    double excess;
+    const struct site *site = site_of_excess(job, finding, &excess);
+    place_process(out, job, finding);
+    if (site) {
+        text_append(out, STR(", "));
+        append_site(out, job->trace, site);
+    }
+}
+
+static bool is_joined(const struct job_graph *job, size_t place)
+{
+    for (size_t i = job->processes[place].first_account; i < job->processes[place].end_account; i++)
+        if (job->accounts.items[i].is_joined)
+            return true;
+    return false;
+}
+
+static struct error *find(struct job_graph *job, finding_list *out)
+{
+    for (size_t i = 0; i < job->waits.stragglers.count; i++) {
+        const struct straggler *straggler = &job->waits.stragglers.items[i];
+        const struct facts *facts = &job->facts->items[straggler->place];
+        const struct lateness *late =
+            &job->waits.ranks.items[straggler->place].late[straggler->part];
+        struct finding finding = {.rule = &straggler_rule,
+                                  .is_one_off = straggler->part == IN_SET_UP,
+                                  .cost = straggler->cost,
+                                  .place = straggler->place,
+                                  .device = facts->devices.count ? facts->devices.items->device : 0,
+                                  .start = late->worst_start - late->worst_delay,
+                                  .duration = late->worst_delay,
+                                  .straggler = straggler};
+        TRY(name_after_process(job, &finding));
+        TRY(predict_gain(job, &finding));
+        // A rank that is late because of the job's layout does no more than its peers, and is not
+        // to blame.
+        if (!finding.has_gain || job->steps <= 1 ||
+            (double)finding.gain >= job->step * NO_GAIN_SHARE || !is_joined(job, finding.place))
+            TRY(ARRAY_PUSH(out, finding));
+    }
+    return NULL;
+}
+
+static struct error *change(const struct job_graph *job, const struct finding *finding,
+                            struct change_set *out)
+{
+    CLEANUP(map_deinit) struct map factors = {0};
+    for (size_t i = 0; i < job->accounts.count; i++) {
+        const struct job_account *account = &job->accounts.items[i];
+        const struct account *row = account->row;
+        if (row->cause == CAUSE_COLLECTIVE) {
+            if (!row->is_one_off && account->moving > 0 && is_peer(job, finding, account->place))
+                out->factors[i] *= fmin(mean_moving(job, finding->place, row->subject) /
+                                            mean_moving(job, account->place, row->subject),
+                                        1);
+            continue;
+        }
+        if (account->place != finding->place || row->is_one_off || row->cause == CAUSE_WAIT ||
+            row->cause == CAUSE_WAKING)
+            continue;
+        double factor;
+        if (!map_find(&factors, kind_of_time(row))) {
+            TRY(factor_to_keep_pace(job, finding, kind_of_time(row), &factor));
+            TRY(map_put(&factors, kind_of_time(row), (uint64_t)bits_of_real(factor)));
+        }
+        out->factors[i] *= real_from_bits((int64_t)*map_find(&factors, kind_of_time(row)));
+    }
+    return NULL;
+}
+
+static void describe(struct text *out, const struct job_graph *job, const struct finding *finding)
+{
+    const struct straggler *straggler = finding->straggler;
+    const struct lateness *late = &job->waits.ranks.items[finding->place].late[straggler->part];
+    struct str host = names_text(job->trace->names, process_at(job, finding->place)->host);
+    text_format(out,
+                "The last to arrive at %" PRId64
+                " of %s was %s%s%s. The median other rank waited %s longer than it did.",
+                late->came_last,
+                counted(late->matched, "matched collective", "matched collectives").text,
+                subject_text(job, finding), host.length ? " on " : "", host.bytes,
+                in_words((double)straggler->cost).text);
+    if ((double)late->worst_delay >= (double)straggler->cost * MOSTLY_ONE_SHARE)
+        text_format(out, " %s of that is one %s.",
+                    in_words((double)least(late->worst_delay, straggler->cost)).text,
+                    names_text(job->trace->names, late->worst_operation).bytes);
+    if (straggler->further > 0)
+        text_format(
+            out, " %s for it through others.",
+            counted((int64_t)straggler->further, "more rank waits", "more ranks wait").text);
+    double excess;
+    if (site_of_excess(job, finding, &excess))
+        text_format(out, " It spent %s more than they did at one line.", in_words(excess).text);
+    int64_t world = strtoll(trace_property(job->trace, "world_size").bytes, NULL, 10);
+    if (world > (int64_t)job->waits.taking_part)
+        text_format(out,
+                    " Only %zu of the job's %" PRId64
+                    " ranks are here, so it may itself be waiting for another.",
+                    job->waits.taking_part, world);
+    if (job->waits.assumed > 0)
+        text_append(
+            out,
+            STR(" The collectives do not name their groups, and were taken to be of all ranks."));
+}
+
+static const char *fitting_advice(const struct job_graph *job, const struct finding *finding)
+{
+    (void)job;
+    return finding->is_one_off ? "This happens once, before the loop, where ranks finish starting "
+                                 "at different times. It matters only for short jobs."
+                               : NULL;
+}
+
+const struct rule straggler_rule = {
+    .key = "straggler",
+    .title = "One rank keeps the others waiting",
+    .find = find,
+    .change = change,
+    .assumes = "it kept pace with the others",
+    .describe = describe,
+    .place = place,
+    .advice = "Compare that rank with the others (`warpline stats -r rank_sum`, then `--rank N`). "
+              "More compute points to uneven work or a throttled GPU; more idle time points to its "
+              "input or its CPU.",
+    .fitting_advice = fitting_advice,
+};

@@ -1,0 +1,64 @@
+// Every threshold that decides what warpline concludes about a job. Limits that only bound its own
+// time or memory stand beside the code that they bound.
+#pragma once
+#include "base/deadline.h"
+
+// Dependencies
+#define PROMPTLY (30 * MICROSECONDS)   // What follows within this follows from what came before.
+#define CLOCK_SKEW (10 * MICROSECONDS) // Between the host and the GPU.
+#define SHORTEST_HIDDEN_WAIT (100 * MICROSECONDS) // Of a call that does not say that it waits.
+#define USUAL_STREAM_GAP MICROSECONDS // Between two kernels, where the trace shows no such pair.
+#define LEAST_FULL_QUEUE 128          // Launches that are pending when a launch blocks.
+#define ENDS_TOGETHER_SHARE 0.02      // Of a step, between its range's end and its work's.
+#define SLOWEST_WAKING (2 * MILLISECONDS) // Of a thread, after a collective on the host.
+
+// Steps
+#define AHEAD_SHARE 0.12      // The CPU is ahead if the GPU ends this much of the range later.
+#define DELAYED_FACTOR 4      // Work that begins this many ranges later was not held up by the CPU.
+#define REPEATING_SHARE 0.8   // Of a pass's kernels, for it to be made of layers.
+#define WARM_UP_FACTOR 2      // Over the median.
+#define MOST_WARM_UP_STEPS 10 // More slow steps than that are a trend in the work itself.
+#define OUTLIER_DEVIATIONS 5  // An outlier is this many median deviations from the median,
+#define OUTLIER_SHARE 0.2     // and this much of it.
+
+// Host time. A shorter gap is the overhead between two launches; a longer one is other work.
+#define LONG_GAP (500 * MICROSECONDS)
+#define IDLE_SHARE 0.2         // Of some host time, for the GPU to count as waiting for it.
+#define LARGEST_READ_BACK 4096 // Bytes. Such a copy costs its wait, which pinning would not end.
+
+// Kernels
+#define WELL_TUNED_SHARE 0.5 // Of the peak. The libraries' large products and copies reach it.
+#define SHORT_KERNEL (10 * MICROSECONDS) // Such a kernel is mostly the cost of starting one.
+#define LEAST_IN_CHAIN 4
+#define MOST_AROUND_SOFTMAX 5 // Scaling, masking, casting and dropout.
+#define LEAST_FOR_SMALL_GRID (20 * MICROSECONDS)
+
+// Links. Below these rates, in GB/s, a link is slower than any that GPUs are sold with.
+#define SLOW_COLLECTIVE_RATE 8.0
+#define SLOW_COPY_RATE 3.0
+#define LARGE_COLLECTIVE (8 << 20) // Bytes. Smaller messages are bound by latency.
+#define LARGE_COPY (1 << 20)
+
+// Findings
+#define FINDING_SHARE 0.05                     // Of the step, or of the time examined.
+#define LEAST_ONE_OFF MILLISECONDS             // Also of what counters show.
+#define LEAST_SLOW_KERNELS (20 * MICROSECONDS) // A small model's kernels take little more in all.
+#define NO_GAIN_SHARE 0.005                    // Of the step.
+#define NOTABLE_DIFFERENCE 0.02                // Between the mean step and the median.
+#define LONG_PAUSE (50 * MILLISECONDS)         // It stalls every rank, so it is told
+#define LONG_PAUSE_SHARE 0.01                  // from this share on.
+#define NOISY_SHARE \
+    0.2 // For waits that the scheduler alone causes: for a CPU, or between hosts' ranks.
+#define LEAST_NOISY (500 * MILLISECONDS)
+#define MOSTLY_LAST_SHARE (2.0 / 3) // Of its collectives, for a straggler without a GPU.
+#define MOSTLY_ONE_SHARE 0.8        // Of a straggler's cost, for one collective to be named.
+#define SAME_CLOCK_SHARE 0.99       // Of the fastest.
+#define FULL_SHARE 0.95             // Of /dev/shm.
+#define SHORTEST_HANG SECONDS
+#define SHORTEST_SUSPECTED_HANG \
+    (250 * MILLISECONDS) // Whoever reads a flight recorder suspects one.
+
+static inline bool is_significant(int64_t cost, int64_t examined)
+{
+    return cost >= LEAST_ONE_OFF && (double)cost >= (double)examined * FINDING_SHARE;
+}
