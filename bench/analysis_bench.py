@@ -24,14 +24,26 @@ def stats_on_wpl(folder):
     growth = ratios(time_of(large), time_of(small))
     yield Result("stats on 10 times the events", growth, at_most=12)
     analysis = ratios(lambda: seconds(WARPLINE, "analyze", large), time_of(large), rounds=3)
-    yield Result("analyze on 10 million events, against stats", analysis, at_most=4)
+    yield Result("analyze on 10 million events, against stats", analysis, at_most=3)
+    page = "report", "-q", "-f", "-o", folder / "large.html"
+    paging = ratios(
+        lambda: seconds(WARPLINE, *page, large), lambda: seconds(WARPLINE, "analyze", large), rounds=3
+    )
+    yield Result("report on 10 million events, against analyze", paging, at_most=2.5)
+    run(MAKE_TRACE, folder / "medium.wpl", EVENTS // 5)
+    predict = "whatif", "--scale", "kind:gemm=0.5"
+    for words in page, predict:
+        each = peak_mib(WARPLINE, *words, folder / "medium.wpl") * 2**20 / (EVENTS // 5)
+        what = f"{words[0]} on 2 million events, peak memory"
+        yield Result(what, [each], "bytes an event", at_most=64)
     for most, what, *words in [
-        (48, "analyze", "analyze", large),
+        (40, "analyze", "analyze", large),
+        (64, "whatif", *predict, large),
         (48, "diff", "diff", large, large),
         (48, "export of a summary", "export", "-o", folder / "large.summary.wpl", large),
         (48, "export to SQLite", "export", "-o", folder / "large.sqlite", large),
         (48, "export to Perfetto", "export", "-o", folder / "large.pftrace", large),
-        (64, "report", "report", "-o", folder / "large.html", large),
+        (64, "report", *page, large),
     ]:
         each = peak_mib(WARPLINE, *words) * 2**20 / EVENTS / words.count(large)
         yield Result(f"{what}, peak memory", [each], "bytes an event", at_most=most)
@@ -55,6 +67,21 @@ def many_ranks(folder):
     for what, *words in ("analyze", "analyze"), ("joining", *joining):
         few, many = (peak_mib(WARPLINE, *words, folder / count) for count in ("10", "100"))
         yield Result(f"{what}, memory for 10 times the ranks", [many / few], at_most=2)
+
+
+def a_thousand_ranks(folder):
+    few, many = folder / "few", folder / "many"
+    for job, count in (few, RANKS // 8), (many, RANKS):
+        job.mkdir()
+        for rank in range(count):
+            run(MAKE_TRACE, job / f"{rank}.wpl", 20_000, rank)
+    what = f"analyze on {RANKS} ranks, against {RANKS // 8}"
+    times = ratios(
+        lambda: seconds(WARPLINE, "analyze", many), lambda: seconds(WARPLINE, "analyze", few), rounds=3
+    )
+    yield Result(f"{what}, time", times, at_most=9)
+    memory = peak_mib(WARPLINE, "analyze", many) / peak_mib(WARPLINE, "analyze", few)
+    yield Result(f"{what}, memory", [memory], at_most=2)
 
 
 def merging(folder):
@@ -85,6 +112,7 @@ def measure():
     with scratch() as folder:
         yield from stats_on_wpl(Path(folder))
         yield from many_ranks(Path(folder))
+        yield from a_thousand_ranks(Path(folder))
         yield from merging(Path(folder))
 
 

@@ -49,6 +49,7 @@ interface Diagnosis {
   overhead_share: number;
   caveats: string[]; // One for each finding; most are empty.
   stuck_alike: number[]; // For each finding: how many processes hang at its line, or 0.
+  verdict: string; // For a job without findings: a conclusion, a colon and the reason.
   doubts: string[];
 }
 

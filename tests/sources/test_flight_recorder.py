@@ -125,7 +125,7 @@ def test_what_a_hung_job_writes_does_not_push_out_the_time_before(spawn):
 def test_a_healthy_job_gets_no_such_finding():
     script = ["push", "main", "launch", "k", "5", "sync", "sleep", "1200"]
     warpline("profile", "-o", "out", "--keep-last=60s", SIM, *script)
-    assert findings() == []
+    assert "hang" not in [finding["rule"] for finding in findings()]
 
 
 def cut_before_last_collective(tape):

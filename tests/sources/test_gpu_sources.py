@@ -87,7 +87,7 @@ def test_metrics_are_matched_to_the_jobs_devices_by_uuid():
         50,
     ]
     assert (0, "SM activity (%)") not in found
-    assert findings() == []
+    assert "throttling" not in [finding["rule"] for finding in findings()]
     assert litter() == processes_of_this_test() == []
 
 

@@ -15,14 +15,15 @@ HOSTILE = "</script><img src=x onerror=alert(1)><!--<script>\"'`${alert(2)}`\u20
 GEMM_COLOUR = (74, 151, 232)
 
 
-def loop(path="t.wpl", kernel="gemm", data="data", length=6 * MS):
+def loop(path="t.wpl", kernel="gemm", data="data", length=6 * MS, last_delay=0):
     """Four steps, each waiting for its data and then running one kernel."""
     trace = Trace().add("process", pid=7, name=data).add("device", name=data)
     trace.add("thread", id=1, name=data).add("property", key="command", value=data)
     for step in range(4):
         start = step * 10 * MS
-        trace.range("step", start, 10 * MS).range(data, start, 3 * MS)
-        trace.launch(kernel, start + 3 * MS, start + 4 * MS, length - step * US, grid_x=5, stream=3)
+        loading = 3 * MS + last_delay * (step == 3)
+        trace.range("step", start, 10 * MS).range(data, start, loading)
+        trace.launch(kernel, start + loading, start + 4 * MS, length - step * US, grid_x=5, stream=3)
     return trace, trace.save(path)
 
 
@@ -158,7 +159,7 @@ def test_a_marked_span_equals_stats_with_that_filter(show):
 
 
 def test_a_finding_leads_to_its_place_and_the_keyboard_goes_on_from_there(show):
-    page = show(loop()[1])
+    page = show(loop(last_delay=US)[1])
     expect(page.locator(".finding").first).to_be_in_viewport()
     page.get_by_role("button", name="The GPU waits for the CPU: data").press("Enter")
     start, end = window(page)
@@ -218,8 +219,9 @@ def test_an_empty_trace_says_so(show):
 def test_a_trace_of_ranges_alone(show):
     page = show(Trace().range("load", 0, 3 * MS).range("fit", 3 * MS, 9 * MS).save())
     expect(page.locator(".leader").first).to_contain_text("fit")
-    expect(page.locator("#findings")).to_contain_text("No GPU work to judge")
-    expect(page.locator(".tab")).to_have_text(["Ranges"])
+    expect(page.locator(".finding").first).to_contain_text("own code takes the time: fit")
+    expect(page.locator(".budget-row")).to_have_text(["host: fit9.00 ms", "host: load3.00 ms"])
+    expect(page.locator(".tab")).to_have_text(["Ranges", "Step budget"])
     assert not re.search("NaN|undefined|GPU idle", page.locator("main").inner_text())
 
 

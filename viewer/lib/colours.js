@@ -45,6 +45,7 @@ const SHADES = {
 const PHASE_COLOURS = {
   forward: "#a8dbd9", backward: "#cfc6f0", optimizer: "#f5b5ae",
   prefill: "#bfd978", decode: "#ecdf8f",
+  data: "#f3c5a3", evaluation: "#b5cdf0", checkpoint: "#d9c7ae",
 };
 
 /** @param {Label} label */

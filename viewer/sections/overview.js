@@ -8,6 +8,7 @@ import { breakdownLegend, stackedBar } from "./breakdown.js";
 import { card } from "./header.js";
 
 const LEADERS = 5;
+const LEAST_BUDGET_SHARE = 0.02;
 const FIRST_FINDINGS = 3;
 
 /** @param {Run} run */
@@ -97,8 +98,27 @@ function leaders(table, column, style, guide) {
   }));
 }
 
+/** The budget's largest rows, with their phases taken together.
+ * @param {Table} table @param {Diagnosis} diagnosis */
+function budget(table, { has_loop: hasLoop, step }) {
+  /** @type {Map<string, number>} */
+  const times = new Map();
+  for (const row of table.rows) {
+    const name = `${cellOf(table, row, "Category")}: ${cellOf(table, row, "Name")}`;
+    times.set(name, (times.get(name) ?? 0) + Number(cellOf(table, row, "Time")));
+  }
+  const largest = [...times].sort((a, b) => b[1] - a[1]).slice(0, LEADERS)
+    .filter(([, time]) => time >= step * LEAST_BUDGET_SHARE);
+  if (largest.length === 0) return [];
+  return [element("h3", {}, `The ${hasLoop ? "mean step" : "run"}, along its critical path`),
+    box("budget", ...largest.map(([name, time]) =>
+      element("div", { class: "budget-row", title: `${name}, ${formatShare(time / step)}` },
+        box("clipped", name), box("meter", bar("fill", time / step)),
+        box("figure", formatTime(time)))))];
+}
+
 /** @param {Run} run @param {Analysis} analysis @param {Guide | null} guide */
-function timeSpent(run, { breakdown, tables }, guide) {
+function timeSpent(run, { breakdown, tables, diagnosis }, guide) {
   const choices = [
     ["cuda_gpu_kern_sum", "Top kernels", "Name", "kernel"],
     ["nvtx_sum", "Top ranges", "Range", "range"],
@@ -108,6 +128,8 @@ function timeSpent(run, { breakdown, tables }, guide) {
   const choice = choices.find(([report]) => tables[report].rows.length > 0);
   const scope = `, summed over the whole trace${run.processes > 1 ? " and all processes" : ""}`;
   return section("time", "Where the time went",
+    ...budget(tables.step_budget, diagnosis),
+    breakdown.gpus > 0 && element("h3", {}, "The GPU's time"),
     breakdown.gpus > 0 && stackedBar(breakdown),
     breakdown.gpus > 0 && breakdownLegend(breakdown, true),
     ...kindsOfKernel(tables.kernel_kind_sum),
@@ -130,7 +152,7 @@ function gainTag({ gain_ns: gain, scope, ...finding }) {
 /** What tells a finding from others of its rule.
  * @param {Finding} finding @param {number} stuckAlike */
 function subjectOf({ rule, subject }, stuckAlike) {
-  if (!subject || (rule !== "gpu_idle" && rule !== "hang")) return "";
+  if (!subject || !["gpu_idle", "host_code", "far_from_peak", "hang"].includes(rule)) return "";
   return `: ${subject}${stuckAlike > 1 ? ` and ${counted(stuckAlike - 1, "other")}` : ""}`;
 }
 
@@ -154,7 +176,7 @@ function findingItem(finding, rank, stuckAlike, guide) {
 }
 
 /** @param {Analysis} analysis @param {Guide | null} guide */
-function whatToFix({ findings, diagnosis, tables }, guide) {
+function whatToFix({ findings, diagnosis }, guide) {
   const items = findings.map((finding, place) =>
     findingItem(finding, place, diagnosis.stuck_alike[place], guide));
   const list = element("ol", {}, ...items.slice(0, FIRST_FINDINGS));
@@ -162,11 +184,9 @@ function whatToFix({ findings, diagnosis, tables }, guide) {
     list.append(...items);
     more.remove();
   }, `Show ${items.length - FIRST_FINDINGS} more`);
-  const verdict = diagnosis.processes > 0
-    ? [box("verdict", "Nothing stands out"),
-      note("no cause that warpline knows costs 5% of the time")]
-    : [box("verdict", "No GPU work to judge"), ...tables.gpu_time_breakdown.notes.map(note)];
   const { doubts } = diagnosis;
+  const [conclusion, ...reason] = diagnosis.verdict.split(": ");
+  const verdict = [box("verdict", conclusion), element("p", {}, sentence(reason.join(": ")))];
   return section("findings", "What to fix", ...(items.length > 0 ? [list] : verdict),
     items.length > FIRST_FINDINGS && more,
     findings.filter((finding) => finding.gain_ns > 0).length > 1 &&

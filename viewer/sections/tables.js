@@ -24,10 +24,11 @@ const TABS = [
   ["gpu_metrics_sum", "Counters", "Name", "", "Samples"],
   ["cuda_memory_sum", "Device memory", "", "", "Peak"],
   ["step_sum", "Steps", "Name", "range", "Duration"],
+  ["step_budget", "Step budget", "Name", "", "Time"],
 ];
 // Their rows name nothing that the timeline can find.
 const UNLINKED_REPORTS = ["gpu_metrics_sum", "cuda_memory_sum", "layer_sum", "line_sum",
-  "python_sample_sum"];
+  "python_sample_sum", "step_budget"];
 
 /** @param {string} report @param {Table} table */
 export function tableNotes(report, table) {

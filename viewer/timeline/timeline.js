@@ -106,7 +106,7 @@ export class Timeline {
   describeWaits({ waits, waits_left_out: leftOut, lacks_paths: lacksPaths }) {
     this.waitControl.hidden = waits.length === 0;
     fill(this.limits, leftOut > 0 && `${counted(leftOut, "later wait")} left out`,
-      lacksPaths && "Too large for the critical path and waits: narrow it with --filter-time");
+      lacksPaths && "The critical path and waits stop early: see later ones with --filter-time");
   }
 
   /** @param {Layout} layout */

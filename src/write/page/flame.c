@@ -115,6 +115,11 @@ static struct error *put_built_tree(struct json *json, const char *key,
     return put_tree(json, key, builder->trace, builder->tree);
 }
 
+static bool is_placed_gpu_time(const struct usage *usage)
+{
+    return usage->stack != 0 && !usage->is_on_host;
+}
+
 static struct error *add_kernel(struct tree_builder *builder, const struct usage *usage)
 {
     size_t node;
@@ -137,10 +142,11 @@ static struct error *put_gpu_flame(struct json *json, const struct trace *trace,
     bool has_stacks = false;
     for (size_t i = 0; i < job->count; i++)
         for (size_t j = 0; j < job->items[i].usages.count; j++)
-            has_stacks |= job->items[i].usages.items[j].stack != 0;
+            has_stacks |= is_placed_gpu_time(&job->items[i].usages.items[j]);
     for (size_t i = 0; has_stacks && i < job->count; i++)
         for (size_t j = 0; j < job->items[i].usages.count; j++)
-            TRY(add_kernel(&builder, &job->items[i].usages.items[j]));
+            if (!job->items[i].usages.items[j].is_on_host)
+                TRY(add_kernel(&builder, &job->items[i].usages.items[j]));
     return put_built_tree(json, "gpu", &builder);
 }
 
