@@ -31,7 +31,7 @@ def stats_on_wpl(folder):
     )
     yield Result("report on 10 million events, against analyze", paging, at_most=2.5)
     run(MAKE_TRACE, folder / "medium.wpl", EVENTS // 5)
-    predict = "whatif", "--scale", "kind:gemm=0.5"
+    predict = "whatif", "--scale", "kind:elementwise=0.5"
     for words in page, predict:
         each = peak_mib(WARPLINE, *words, folder / "medium.wpl") * 2**20 / (EVENTS // 5)
         what = f"{words[0]} on 2 million events, peak memory"

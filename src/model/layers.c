@@ -219,6 +219,14 @@ static int compare_pieces(const void *left, const void *right)
                                   : COMPARE(a->work, b->work);
 }
 
+static bool is_in_order(const piece_list *pieces)
+{
+    for (size_t i = 1; i < pieces->count; i++)
+        if (compare_pieces(&pieces->items[i - 1], &pieces->items[i]) > 0)
+            return false;
+    return true;
+}
+
 struct error *find_layers(struct origins *origins, const struct phases *phases,
                           const step_list *steps, layer_list *out)
 {
@@ -245,7 +253,7 @@ struct error *find_layers(struct origins *origins, const struct phases *phases,
             continue;
         bool has_modules = false;
         TRY(layer_by_modules(&layering, &pieces, &has_modules));
-        if (!has_modules)
+        if (!has_modules && !is_in_order(&pieces))
             SORT(&pieces, compare_pieces);
         for (size_t first = 0, end; !has_modules && first < pieces.count; first = end) {
             const struct piece *like = &pieces.items[first];
