@@ -133,3 +133,20 @@ def test_a_job_without_a_gpu_has_its_phases_modules_and_lines():
     assert phases == {phase: 5 * time for phase, time in budget.items()}
     assert ("net", 10 * MS) in columns(stats("t.wpl", "module_sum"), "Module", "Total Time (ns)")
     assert (5, 10 * MS) in columns(stats("t.wpl", "line_sum"), "Line", "Total Time (ns)")
+
+
+def test_the_one_stack_of_a_snapshot_places_the_slow_step():
+    look = "add python_sample start=700ms thread=1 stack=job.py:2:culprit"
+    path = run_timeline(f"host - 20ms\nstep == 3: host - 1200ms\n{look}")
+    assert findings(path)[0]["where"] == "job.py:2 in culprit"
+    assert stats(path, "step_sum")[3]["Cause"].startswith("job.py:2")
+
+
+def test_a_helper_that_may_be_the_one_without_a_cpu_promises_no_gain():
+    def gain(*more):
+        waiting = "add counter name=CPU+wait+(%) value=50 start=0 device=-1"
+        found = findings(run_timeline("\n".join(["host work 400ms", waiting, *more])))
+        return next(it["gain_ns"] for it in found if it["rule"] == "cpu_contention")
+
+    assert gain() == pytest.approx(200 * MS, rel=0.05)
+    assert not gain("add process pid=2", "add open_range name=poll start=0 thread=2 process=1")

@@ -126,5 +126,5 @@ def run_timeline(text, ranks=1, path="t.wpl"):
     for condition, what, operands, fields in lines:
         for rank in chosen(condition, STEPS) if what == "add" else []:
             timed = {key: rank.cpu if value == "end" else value for key, value in fields.items()}
-            trace.add(*operands, **timed, **rank.own)
+            trace.add(*operands, **(rank.own | timed))
     return trace.save(path)

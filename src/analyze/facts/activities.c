@@ -57,7 +57,10 @@ static enum activity activity_of_frame(struct str file, struct str function, enu
                      "triton/compiler/", "triton/runtime/autotuner.py", "jax/_src/compiler.py") &&
         !str_is(function, "run") && !str_ends_with(function, ".run"))
         return ACTIVITY_COMPILING;
-    return str_is(function, "<built-in function collect>") ? ACTIVITY_COLLECTING : ACTIVITY_COUNT;
+    // As PyTorch's profiler names it, and as warpline's sampler does.
+    if (str_is(function, "<built-in function collect>") || str_is(function, "garbage collection"))
+        return ACTIVITY_COLLECTING;
+    return ACTIVITY_COUNT;
 }
 
 // The innermost frame that tells decides, but an evaluation holds all that it does.
@@ -272,6 +275,10 @@ static stack_id sampled_at(const struct activities *activities, int64_t time, in
 {
     const struct sample *samples = activities->samples.items;
     size_t next = PARTITION_POINT(at, 0, activities->samples.count, samples[at].time <= time);
+    // A snapshot's stack has no length. It is the only sight of the pause that it was taken in.
+    if (next < activities->samples.count && samples[next].end == samples[next].time &&
+        samples[next].time < *until && *until - time >= LONG_PAUSE)
+        return samples[next].stack;
     if (next < activities->samples.count)
         *until = least(*until, samples[next].time);
     if (next == 0)

@@ -71,8 +71,10 @@ static struct error *profile_step(struct activities *activities, const struct st
         text_clear(&text);
         append_line(&text, model->trace, line);
         TRY(names_intern_text(model->trace->names, &text, &name));
+        // A snapshot's stack has no length, and stands for the step that it was taken in.
+        int64_t length = samples[i].end - samples[i].time;
         if (line)
-            TRY(add_time(profile, SHARE_LINE, (uint64_t)name, samples[i].end - samples[i].time));
+            TRY(add_time(profile, SHARE_LINE, (uint64_t)name, length ? length : step->duration));
     }
     return NULL;
 }

@@ -8,6 +8,9 @@ static bool is_of_the_steps(const struct job_graph *job, const struct finding *f
     for (size_t place = 0; place < job->facts->count; place++) {
         const struct facts *facts = &job->facts->items[place];
         bool has_run = facts->accounts.count > 0 || facts->sums.count > 0;
+        for (size_t i = 0; !job->processes[place].takes_part && !has_run && i < job->unended.count;
+             i++)
+            has_run = job->unended.items[i].process == facts->process;
         if (has_run && !job->processes[place].takes_part &&
             process_at(job, place)->host == process_at(job, finding->place)->host)
             return false;
