@@ -3,7 +3,6 @@
 #include "agent/process.h"
 #include "agent/thread.h"
 
-static _Atomic uint64_t counts[COLLECTIVE_SIGN_COUNT];
 static struct communicator_count communicators[COUNTED_COMMUNICATORS];
 
 bool names_a_collective(const char *range_name)
@@ -14,24 +13,6 @@ bool names_a_collective(const char *range_name)
         if (strncmp(range_name, beginnings[i], strlen(beginnings[i])) == 0)
             return true;
     return false;
-}
-
-bool is_collective_kernel(const char *symbol)
-{
-    if (symbol[0] == '_' && symbol[1] == 'Z')
-        for (symbol += 2; *symbol >= '0' && *symbol <= '9';)
-            symbol++;
-    return symbol[0] == 'n' && strncmp(symbol, "nccl", 4) == 0 && !strstr(symbol, "SendRecv");
-}
-
-void count_collective(enum collective_sign sign, int change)
-{
-    uint64_t count = atomic_fetch_add(&counts[sign], (uint64_t)change) + (uint64_t)change;
-    struct process_page *page = process_attached_page();
-    if (!page)
-        return;
-    atomic_store(&page->collectives[sign], count);
-    atomic_store(&page->last_collective_ns, clock_read_ns());
 }
 
 void count_collective_in(uint64_t communicator)
@@ -47,6 +28,7 @@ void count_collective_in(uint64_t communicator)
         if (page) {
             atomic_store(&page->communicators[i].count, count);
             atomic_store(&page->communicators[i].id, communicator);
+            atomic_store(&page->last_collective_ns, clock_read_ns());
         }
         return;
     }
@@ -55,6 +37,4 @@ void count_collective_in(uint64_t communicator)
 void collectives_reset_after_fork(void)
 {
     memset(communicators, 0, sizeof communicators);
-    for (size_t sign = 0; sign < COLLECTIVE_SIGN_COUNT; sign++)
-        atomic_store(&counts[sign], 0);
 }

@@ -46,5 +46,6 @@ struct error *explain_foreign(const struct source *source)
     return error_of(
         ERROR_NOT_FOUND,
         "it is not a trace: warpline reads .wpl files, session folders, nsys SQLite exports, "
-        "PyTorch profiler and other Chrome JSON, XPlane files and rocprofv3 JSON");
+        "PyTorch profiler and other Chrome JSON, Flight Recorder dumps, XPlane files and rocprofv3 "
+        "JSON");
 }

@@ -9,6 +9,7 @@ static const struct reader *const readers[] = {
     &nsys_sqlite_reader,
     &rocprof_reader,
     &xplane_reader,
+    &flight_recorder_reader,
     &chrome_reader,
     &nsys_report_reader,
 #ifndef WARPLINE_NO_RECORDING

@@ -23,13 +23,6 @@ enum page_kind {
     PAGE_SAMPLER,  // A sampler's own, by which it answers like a control thread.
 };
 
-// The two ways to tell that a collective has been entered.
-enum collective_sign {
-    BY_NCCL_RANGE,
-    BY_NCCL_LAUNCH,
-    COLLECTIVE_SIGN_COUNT
-};
-
 struct process_page {
     _Atomic uint64_t magic; // Stored last.
     int32_t pid;
@@ -39,7 +32,7 @@ struct process_page {
     int64_t attached_ns;
     uint32_t kind;
     uint32_t pid_namespace;
-    _Atomic uint64_t collectives[COLLECTIVE_SIGN_COUNT];
+    uint64_t unused[2];
     _Atomic int64_t last_collective_ns;
 
     // The process's control thread, if it has one, holds this robust mutex until it dies.

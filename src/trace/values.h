@@ -2,6 +2,12 @@
 #pragma once
 #include <stdint.h>
 
+enum entry_state {
+    ENTRY_QUEUED,
+    ENTRY_STARTED, // On the GPU. Only a job that times its collectives knows.
+    ENTRY_FINISHED,
+};
+
 enum copy_kind {
     COPY_UNKNOWN,
     COPY_HOST_TO_DEVICE,

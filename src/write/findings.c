@@ -117,7 +117,7 @@ static void append_headline(struct text *out, const struct job_diagnosis *diagno
     const struct job_graph *job = &diagnosis->job;
     text_format(out, "%zu. %s (%s)", number, finding->rule->title, finding->rule->key);
     if (job->has_loop && job->step > 0 && !finding->is_one_off && !finding->incident &&
-        finding->cost > 0)
+        !finding->suspicions && finding->cost > 0)
         text_format(out, ": %s a step, %.0f%%", in_words((double)finding->cost / job->steps).text,
                     (double)finding->cost * 100 / job->steps / job->step);
     else if (finding->cost > 0)
@@ -211,6 +211,8 @@ static void put_sentence(struct json *json, const char *key, struct text *text)
 static void put_ranks(struct json *json, const struct job_graph *job, const struct finding *finding)
 {
     json_open(json, "ranks", '[');
+    for (size_t i = 0; i < finding->blamed.count; i++)
+        json_integer(json, NULL, finding->blamed.items[i]);
     bool is_of_one = finding->straggler || finding->incident;
     if (is_of_one && process_at(job, finding->place)->rank != NO_RANK)
         json_integer(json, NULL, process_at(job, finding->place)->rank);
@@ -244,7 +246,10 @@ static void put_finding(struct json *json, const struct job_diagnosis *diagnosis
     append_evidence(&text, job, finding);
     put_sentence(json, "evidence", &text);
     json_text(json, "advice", str_from(advice_of(job, finding)));
-    json_optional(json, "rank", process->rank != NO_RANK, process->rank);
+    int64_t rank = process->rank;
+    if (finding->suspicions)
+        rank = finding->blamed.count ? finding->blamed.items[0] : NO_RANK;
+    json_optional(json, "rank", rank != NO_RANK, rank);
     json_integer(json, "pid", process->pid);
     json_integer(json, "device", finding->device);
     json_integer(json, "start_ns", finding->start);

@@ -54,12 +54,14 @@ def test_version_1_summaries_stay_readable():
 def test_the_findings_of_an_earlier_releases_summary_stay_readable():
     then = json.loads((SAMPLES / "findings.json").read_text())
     now = json.loads(warpline("analyze", "--json", SAMPLES / "findings.summary.wpl").stdout)
+    # That finding rested on a count for each process, which is false for pipelines.
+    then = [old for old in then if old["rule"] != "missing_collective"]
     by_rule = {finding["rule"]: finding for finding in now}
     for old in then:
         new = by_rule[old["rule"]]
         assert (new["scope"], new["step_ns"]) == (old["scope"], old["step_ns"])
         assert old["evidence"].split(". ")[0] in new["evidence"] or old["rank"] != new["rank"]
-    for rule in "missing_collective", "hang", "throttling", "straggler", "gpu_idle":
+    for rule in "hang", "throttling", "straggler", "gpu_idle":
         (old,) = [finding for finding in then if finding["rule"] == rule]
         assert (by_rule[rule]["where"], by_rule[rule]["cost_ns"]) == (old["where"], old["cost_ns"])
     assert by_rule["gpu_idle"]["gain_ns"] == pytest.approx(4_000_000, rel=0.01)

@@ -1,6 +1,5 @@
 """A launch into a captured stream runs nothing, and becomes a node of a graph."""
 
-import struct
 import sys
 import time
 
@@ -29,14 +28,6 @@ def test_a_capture_that_began_before_the_recording_loses_nothing(job):
     job.do("launch captured 3", "capture-end", "launch k 1")
     stop()
     assert (kernels(), warnings()) == ({"k": 1}, "")
-
-
-def test_only_collectives_that_run_are_counted():
-    name = "ncclDevKernel_AllReduce_Sum_f32_RING_LL"
-    profile(f"capture-begin launch {name} 2 capture-end launch {name} 5")
-    counters = {row["name"]: row["value"] for row in table(TRACE, "counter")}
-    bits = struct.pack("q", counters["Collectives entered (count)"])
-    assert struct.unpack("d", bits) == (5,)
 
 
 def test_the_end_of_a_capture_for_graphics_has_other_parameters():

@@ -1,13 +1,18 @@
-// Gives each input to the reader of JAX's or of ROCm's format, whichever claims it.
+// Gives each input to the reader of JAX's, ROCm's or the Flight Recorder's format, whichever
+// claims it.
 #include "checks.h"
 #include "read/reader.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 {
-    struct source source = {.path = "input",
+    struct source source = {.path = "input_0",
                             .file = {bytes, size},
                             .head = {(const char *)bytes, size < 4096 ? size : 4096}};
-    const struct reader *reader = rocprof_reader.claims(&source) ? &rocprof_reader : &xplane_reader;
+    const struct reader *reader = &xplane_reader;
+    if (rocprof_reader.claims(&source))
+        reader = &rocprof_reader;
+    else if (flight_recorder_reader.claims(&source))
+        reader = &flight_recorder_reader;
     CLEANUP(trace_deinit) struct trace trace = {0};
     begin_trace(&trace);
     struct error *err = reader->read(&source, &trace);

@@ -1,7 +1,5 @@
 """--keep-last, snapshot, and what analyze makes of a hang."""
 
-import json
-import lzma
 import os
 import signal
 import sys
@@ -11,11 +9,12 @@ from pathlib import Path
 
 import pytest
 from jobs import litter, profile, ranges
-from planted import DRIVER, REPLAY, SIM, findings, rows
-from support import ROOT, info, stats, table, wait_until, warpline
+from planted import DRIVER, SIM, findings, rows
+from support import TORCH_PYTHON, info, table, wait_until, warpline
 
 MIB = 1 << 20
 NO_COUNTERS = "--container-metrics=false"  # A loaded machine would add events.
+STOPS = "hang", "missing_collective", "collective_mismatch"
 
 
 def session_bytes():
@@ -128,33 +127,56 @@ def test_a_healthy_job_gets_no_such_finding():
     assert "hang" not in [finding["rule"] for finding in findings()]
 
 
-def cut_before_last_collective(tape):
-    lines = tape.splitlines(keepends=True)
-    (name,) = (line.split()[1] for line in lines if line.endswith(" ncclAllReduce\n"))
-    last = max(i for i, line in enumerate(lines) if line.split()[::5][:2] == ["nvtx", name])
-    return "".join(lines[:last])
-
-
 def test_the_rank_that_missed_a_collective_is_named(spawn):
-    tape = lzma.decompress((ROOT / "tests/data/gpu/ddp.tape.xz").read_bytes()).decode()
-    Path("tape").write_text(tape)
-    Path("tape5").write_text(cut_before_last_collective(tape))
-    script = (
-        f"for r in 0 1 2 3 4 6 7; do RANK=$r {REPLAY} tape & done; RANK=5 {REPLAY} tape5; wait\n"
-        "echo played; sleep 600"
+    """Two stages of a pipeline, which run different numbers of collectives by design."""
+    reduce = "ncclDevKernel_AllReduce_Sum_f32_RING_LL"
+    scripts = [f"launch {reduce} 3 slow ncclDevKernel_SendRecv forever"] * 2
+    scripts += [f"launch {reduce} 9 slow {reduce} forever", f"launch {reduce} 9 push loader"]
+    ranks = "".join(
+        f"RANK={rank} {SIM} launch k 1 sleep 300 {script} sync sleep forever & "
+        for rank, script in enumerate(scripts)
     )
-    job = spawn("profile", "-o", "out", "--keep-last=60s", program=["sh", "-c", script])
-    while (line := job.read_line()) != "played\n":
-        assert line
-    job.close()
-    wait_until(Path("out.wpl").exists, "the keeper's trace")
-    warpline("export", "--type=summary", "-o", "summary.wpl", "out.wpl")
-    for trace in ("out.wpl", "summary.wpl"):
-        first, *others = findings(trace)
-        assert (first["rule"], first["rank"]) == ("missing_collective", 5)
-        assert "by 7 other ranks" in first["evidence"]
-        assert "missing_collective" not in json.dumps(others)
-    assert len(stats("out.wpl", "rank_sum")) == 8
+    job = spawn("profile", "-o", "out", "--keep-last=60s", program=["sh", "-c", f"{ranks}wait"])
+    assert [job.read_line() for _ in range(17)].count("ok slow\n") == 3
+    wait_until(lambda: snapshot_blames() == [("missing_collective", [3])], "the finding")
+    warpline("export", "--type=summary", "-o", "summary.wpl", "now.wpl")
+    (finding,) = [found for found in findings("summary.wpl") if found["rule"] in STOPS]
+    assert "Ranks 0-2 only wait" in finding["evidence"]
+    assert "':loader'" in finding["evidence"]
+
+
+def snapshot_blames():
+    warpline("snapshot", "-f", "true", "-o", "now")
+    stops = [finding for finding in findings("now.wpl") if finding["rule"] in STOPS]
+    is_complete = stops and "Ranks 0-2" in stops[0]["evidence"] and "loader" in stops[0]["evidence"]
+    return is_complete and [(finding["rule"], finding["ranks"]) for finding in stops]
+
+
+def test_a_rank_that_never_comes_to_gloos_collective_is_named_with_its_line(spawn):
+    Path("job.py").write_text("""
+import os, time, torch, torch.distributed as dist
+def load():
+    time.sleep(600)
+for rank in range(3):
+    if not os.fork():
+        dist.init_process_group("gloo", store=dist.FileStore("store", 3), rank=rank, world_size=3)
+        for step in range(4):
+            if (rank, step) == (1, 3):
+                print(flush=True)
+                load()
+            dist.all_reduce(torch.ones(4) + step)
+os.wait()
+""")
+    job = spawn("profile", "--pytorch", "--keep-last=60s", program=[TORCH_PYTHON, "job.py"])
+    job.read_line()
+
+    def blamed():
+        warpline("snapshot", "-f", "true", "-o", "now")
+        return [f for f in findings("now.wpl") if f["rule"] in STOPS and "0 and 2" in f["evidence"]]
+
+    (finding,) = wait_until(blamed, "the finding")
+    assert (finding["rule"], finding["ranks"]) == ("missing_collective", [1])
+    assert finding["where"].endswith("job.py:4)")
 
 
 def test_idle_threads_do_not_crowd_out_new_events():

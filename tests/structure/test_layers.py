@@ -1,6 +1,7 @@
 """Dependencies point one way, and the agent is a modest guest."""
 
 import re
+from collections import Counter
 
 import pytest
 from support import BUILD, ROOT, WARPLINE, run
@@ -43,6 +44,7 @@ STAGES = [
     "roofline",
     "replay",
     "facts",
+    "hangs",
     "job",
     "rules",
     "findings",
@@ -87,3 +89,12 @@ def test_the_agent_cannot_end_the_job_take_its_signals_or_print_to_it():
 @pytest.mark.parametrize("path", [AGENT, WARPLINE], ids=lambda path: path.name)
 def test_nothing_but_glibc_is_needed(path):
     assert {"c"} <= needed_libraries(path) <= {"c", "m", "dl", "pthread", "rt", "ld"}
+
+
+def test_no_two_layers_define_one_name():
+    """The linker would silently take the first."""
+    archives = sorted(BUILD.glob("src/*/libwarpline_*.a"))
+    archives = [path for path in archives if (ROOT / "src" / path.parent.name).is_dir()]
+    names = re.findall(r"^\w+ [TDBR] (\w+)$", run("nm", "--defined-only", *archives).stdout, re.M)
+    assert len(names) > 500
+    assert [name for name, count in Counter(names).items() if count > 1] == []

@@ -1,6 +1,5 @@
 #include "agent/cuda/calls.h"
 
-#include "agent/collectives.h"
 #include "agent/cuda/captures.h"
 #include "agent/cuda/cupti_clock.h"
 #include "agent/cuda/graph_origins.h"
@@ -22,9 +21,7 @@ struct open_calls {
         const struct chosen_call *call;
     } ring[NESTING];
     uint32_t top;
-    // Of the outer call that is open:
-    void *captured_into; // The graph that it has added a node to.
-    bool is_collective;
+    void *captured_into; // The graph that the open call has added a node to.
 };
 
 static atomic_bool has_callbacks;
@@ -95,10 +92,6 @@ static void record_enter(uint32_t generation, const struct chosen_call *call,
         uint64_t head = record_head(RECORD_CALL_ENTER, writer_now(writer), names[0]);
         writer_add_attributes(writer, &attributes);
         writer_append(writer, head, &body, sizeof body);
-        // Counted now, since a launch may never return.
-        open_calls.is_collective = symbol && is_collective_kernel(symbol);
-        if (open_calls.is_collective)
-            count_collective(BY_NCCL_LAUNCH, 1);
     }
     thread_leave(self);
 }
@@ -124,7 +117,6 @@ static bool open_call(const struct chosen_call *call, uint32_t correlation)
     open->top = (open->top + 1) % NESTING;
     open->ring[open->top] = (struct open_call){.correlation = correlation, .call = call};
     open->captured_into = NULL;
-    open->is_collective = false;
     return true;
 }
 
@@ -206,8 +198,6 @@ void on_cuda_call(void *user, uint32_t domain, uint32_t id, const void *call_dat
         record_exit(generation, data->correlation, result | (is_captured ? CALL_WAS_CAPTURED : 0));
     if (likely(!is_captured && call->purpose < CALL_BEGINS_CAPTURE))
         return;
-    if (is_captured && open_calls.is_collective)
-        count_collective(BY_NCCL_LAUNCH, -1);
     if (wants_backtraces(&session->settings))
         follow_graphs(call, data, result == 0);
 }

@@ -170,8 +170,6 @@ static void domain_end(nvtx_handle domain, uint64_t id)
 static int domain_push(nvtx_handle domain, const struct nvtx_attributes *attributes)
 {
     begin_described(RECORD_RICH_PUSH, domain, attributes);
-    if (unlikely(domain & HANDLE_IS_NCCL) && is_collective(attributes))
-        count_collective(BY_NCCL_RANGE, 1);
     return NVTX_DEPTH_UNKNOWN;
 }
 

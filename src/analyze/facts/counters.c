@@ -150,12 +150,11 @@ static struct error *read_process(struct counting *counting)
         struct str name = names_text(counting->trace->names, last->name);
         if (str_is(name, COUNTER_THROTTLE_REASONS))
             TRY(read_throttling(counting, (struct series){&points->items[first], end - first}));
-        bool is_of_group = str_starts_with(name, COUNTER_COLLECTIVES_IN);
-        if ((is_of_group || str_is(name, COUNTER_COLLECTIVES)) && last->value >= 0)
+        if (str_starts_with(name, COUNTER_COLLECTIVES_IN) && last->value >= 0)
             TRY(ARRAY_PUSH(&counting->facts->incidents,
                            (struct incident){.start = last->time,
                                              .duration = last->holds_for,
-                                             .subject = is_of_group ? last->name : 0,
+                                             .subject = last->name,
                                              .kind = INCIDENT_ENTERED,
                                              .count = whole_ns(last->value)}));
     }

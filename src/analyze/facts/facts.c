@@ -396,6 +396,6 @@ struct error *reduce_to_facts(struct trace *trace, struct facts_request request)
     CLEANUP(batcher_deinit) struct batcher batcher = {.trace = trace};
     TRY(facts_store_rows(&job, &batcher));
     TRY(batcher_flush(&batcher));
-    trace_drop_events(trace, RECORDED_KINDS & ~UNENDED_KINDS);
+    trace_drop_events(trace, RECORDED_KINDS & ~UNENDED_KINDS & ~DUMP_KINDS);
     return NULL;
 }

@@ -37,6 +37,8 @@ enum incident_kind {
     INCIDENT_CPU_WAIT,
     INCIDENT_MEMORY_PRESSURE,
     INCIDENT_SHARED_MEMORY, // Of `level` MiB.
+    // A rank's last line. It has been stuck for `duration` in the communication `subject`, if any.
+    INCIDENT_WHEREABOUTS,
 };
 
 struct facts {
@@ -95,7 +97,8 @@ MUST_CHECK struct error *facts_gather(const struct trace *trace, struct facts_re
 MUST_CHECK struct error *facts_gather_from(struct analysed_trace *all, struct facts_request request,
                                            job_facts *out);
 void job_facts_deinit(job_facts *job);
-// Puts rows of those facts in place of the trace's events, but for the ones still open.
+// Puts rows of those facts in place of the trace's events, but for the ones still open and the
+// Flight Recorder's.
 MUST_CHECK struct error *reduce_to_facts(struct trace *trace, struct facts_request request);
 
 // Whether some of it was read from a summary, and not just reduced while it was read.

@@ -9,6 +9,7 @@
 void incidents_select(struct selection *selection)
 {
     unended_select(selection);
+    selection_add(selection, DUMP_KINDS, ALL_FIELDS);
     series_select(selection);
     selection_add(selection, KIND(CUDA_CALL), FIELDS(SYMBOL, RESULT));
 }
@@ -36,8 +37,20 @@ static int compare_calls(const void *left, const void *right)
 
 struct unfinished {
     size_t count;
-    name_id first; // Its kernel's name, or else the call's.
+    name_id first;         // Its kernel's name, or else the call's.
+    name_id communication; // The first such kernel.
 };
+
+static struct error *note_communication(const struct model *model, name_id symbol,
+                                        struct unfinished *out)
+{
+    struct label label;
+    TRY(labeller_find(&model->index->labeller,
+                      (struct label_key){.kind = EVENT_KERNEL, .name = symbol}, &label));
+    if (label.role == ROLE_COMMUNICATION)
+        out->communication = symbol;
+    return NULL;
+}
 
 // Those from the first finished launch on, since earlier ones may have lost their work to the
 // flight recorder. In a stream capture a launch runs nothing.
@@ -74,12 +87,34 @@ static struct error *find_unfinished(const struct model *model, struct unfinishe
             if (out->count == 0)
                 out->first = symbol ? symbol : item_label(model, call);
             out->count++;
+            if (!out->communication && symbol)
+                TRY(note_communication(model, symbol, out));
         }
     }
     return NULL;
 }
 
-struct error *find_stall(struct activities *activities, struct facts *facts)
+// Gloo's collectives are ranges on the host.
+static name_id open_communication(const struct trace *trace, const unended_list *open)
+{
+    for (size_t i = 0; i < open->count; i++)
+        if (str_starts_with(names_text(trace->names, open->items[i].name), "gloo:"))
+            return open->items[i].name;
+    return 0;
+}
+
+static struct error *last_lines(struct activities *activities, int64_t since, stack_id *out)
+{
+    size_t samples = activities->samples.count;
+    *out = 0;
+    if (samples == 0 || activities->samples.items[samples - 1].end <= since)
+        return NULL;
+    return find_own_lines(&activities->lines, activities->samples.items[samples - 1].stack, out);
+}
+
+// Fills in what `whereabouts` waits in, if the process has stalled.
+static struct error *find_hang(struct activities *activities, struct facts *facts,
+                               struct incident *whereabouts)
 {
     const struct model *model = activities->model;
     const struct trace *trace = model->trace;
@@ -104,11 +139,13 @@ struct error *find_stall(struct activities *activities, struct facts *facts)
             open.items[i].kind != EVENT_OPEN_RANGE && span.end - open.items[i].start >= stall / 2;
     if (!is_stuck)
         return NULL;
-    stack_id lines = 0;
-    size_t samples = activities->samples.count;
-    if (samples > 0 && activities->samples.items[samples - 1].end > progress)
-        TRY(find_own_lines(&activities->lines, activities->samples.items[samples - 1].stack,
-                           &lines));
+    stack_id lines;
+    TRY(last_lines(activities, progress, &lines));
+    whereabouts->subject = unfinished.communication;
+    if (!whereabouts->subject)
+        whereabouts->subject = open_communication(trace, &open);
+    whereabouts->start = progress;
+    whereabouts->duration = stall;
     return ARRAY_PUSH(&facts->incidents, (struct incident){.start = progress,
                                                            .duration = stall,
                                                            .subject = unfinished.first,
@@ -117,4 +154,17 @@ struct error *find_stall(struct activities *activities, struct facts *facts)
                                                            .examined = span.end - span.start,
                                                            .count = (int64_t)unfinished.count,
                                                            .stack = lines});
+}
+
+struct error *find_stall(struct activities *activities, struct facts *facts)
+{
+    const struct model *model = activities->model;
+    struct incident whereabouts = {.kind = INCIDENT_WHEREABOUTS, .start = recorded_span(model).end};
+    TRY(find_hang(activities, facts, &whereabouts));
+    if (trace_process(model->trace, model->process)->rank == NO_RANK)
+        return NULL;
+    stack_id lines;
+    TRY(last_lines(activities, INT64_MIN, &lines));
+    whereabouts.stack = lines;
+    return whereabouts.subject || lines ? ARRAY_PUSH(&facts->incidents, whereabouts) : NULL;
 }

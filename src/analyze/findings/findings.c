@@ -88,6 +88,8 @@ static struct error *list_doubts(struct job_diagnosis *out)
                               waits->taking_part, world)));
     if (has_gpu && trace->event_counts[EVENT_CUDA_CALL] == 0)
         TRY(doubt(out, "launches and waits: the trace has no CUDA calls"));
+    if (out->job.blame.dumped_ranks > 0 && out->job.taking_part == 0)
+        return doubt(out, "the job's speed: a dump holds no timeline");
     if (trace_event_count(trace, KINDS(PYTHON_SAMPLE, PYTHON_CALL)) == 0)
         TRY(doubt(out, "what Python did between launches: record with --python-sampling=true"));
     return NULL;
@@ -165,6 +167,8 @@ struct error *diagnose_job(const struct trace *trace, const job_facts *facts,
     for (size_t i = 0; i < out->findings.count; i++) {
         struct finding *finding = &out->findings.items[i];
         TRY(predict_gain(job, finding));
+        if (finding->suspicions)
+            out->examined = most(out->examined, trace_duration(trace));
         if (finding->incident)
             out->examined =
                 most(out->examined, finding->incident->examined ? finding->incident->examined

@@ -265,6 +265,11 @@ void append_verdict(struct text *out, const struct job_diagnosis *diagnosis)
                     "No findings: the kernels run at %.0f%% of the GPU's peak, as well-tuned ones "
                     "do, and nothing else takes %.0f%% of the time.",
                     useful * 100 / kernels, FINDING_SHARE * 100);
+    else if (job->blame.dumped_ranks > 0)
+        text_format(out,
+                    "No hang: in the dumps of %s, every collective has finished, and the ranks "
+                    "agree on each.",
+                    counted((int64_t)job->blame.dumped_ranks, "rank", "ranks").text);
     else
         text_append(
             out,

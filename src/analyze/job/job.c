@@ -38,6 +38,7 @@ void job_graph_deinit(struct job_graph *job)
 {
     rank_waits_deinit(&job->waits);
     free(job->unended.items);
+    blame_deinit(&job->blame);
     free(job->processes);
     free(job->accounts.items);
     graph_deinit(&job->graph);
@@ -288,6 +289,7 @@ struct error *job_graph_init(struct job_graph *job, const struct trace *trace,
         return &error_no_memory;
     choose_processes(job);
     TRY(list_unended(trace, &job->unended));
+    TRY(find_blame(trace, facts, &job->blame));
     job->bus_rate = best_bus_rate(job);
     CLEANUP(assembly_deinit) struct assembly assembly = {.job = job};
     for (size_t place = 0; place < facts->count; place++)

@@ -3,6 +3,7 @@
 // It borrows the trace and the facts. One thread at a time may use it.
 #pragma once
 #include "analyze/facts/stored_graph.h"
+#include "analyze/hangs/blame.h"
 #include "analyze/job/stragglers.h"
 #include "analyze/unended.h"
 
@@ -29,6 +30,7 @@ struct job_graph {
     const job_facts *facts;
     struct rank_waits waits;
     unended_list unended;
+    struct blame blame;
     struct job_process *processes; // One for each item of the facts.
     size_t taking_part;
     bool has_gpu;

@@ -1,6 +1,6 @@
-// Where each thread was when a process had stopped making progress.
-#include "analyze/rules/rule.h"
-#include "model/lines.h"
+// A rank whose GPU is stuck; or, where no rank can be blamed, where each thread was when its
+// process had stopped making progress.
+#include "analyze/rules/blamed.h"
 
 enum {
     MOST_NAMED = 64,
@@ -44,23 +44,12 @@ static void describe_threads(struct text *out, const struct job_graph *job, int6
         text_append(out, named > MOST_NAMED ? STR(". `warpline info` lists the rest.") : STR("."));
 }
 
-static void append_function(struct text *out, const struct trace *trace, int64_t stack)
-{
-    text_format(out, "%s (",
-                names_text(trace->names, stacks_frame(trace->stacks, stack).function).bytes);
-    append_line(out, trace, stack);
-    text_append_char(out, ')');
-}
-
 static void place(struct text *out, const struct job_graph *job, const struct finding *finding)
 {
-    stack_id own = stacks_frame(job->trace->stacks, finding->incident->stack).caller;
-    if (own) {
-        append_function(out, job->trace, own);
-        text_append(out, STR(" > "));
-    }
-    if (finding->incident->stack)
-        append_function(out, job->trace, finding->incident->stack);
+    if (finding->suspicions)
+        place_blamed(out, job, finding);
+    else if (finding->incident->stack)
+        append_functions(out, job->trace, finding->incident->stack);
     else
         place_process(out, job, finding);
 }
@@ -85,10 +74,23 @@ static enum urgency urgency(const struct finding *finding)
     return URGENCY_HANG;
 }
 
+static bool is_untold(const struct job_graph *job, const struct finding *finding)
+{
+    return !is_told_by_blame(job, finding->place);
+}
+
+static const char *fitting_advice(const struct job_graph *job, const struct finding *finding)
+{
+    return finding->suspicions ? advice_for_blamed(job, finding) : NULL;
+}
+
 static struct error *find(struct job_graph *job, finding_list *out)
 {
+    TRY(find_blamed(job, &hang_rule, BLAME_STUCK, out));
+    TRY(find_blamed(job, &hang_rule, BLAME_NOT_BEGUN, out));
+    TRY(find_blamed(job, &hang_rule, BLAME_NOBODY, out));
     size_t first = out->count;
-    TRY(find_incidents(job, &hang_rule, INCIDENT_HANG, NULL, out));
+    TRY(find_incidents(job, &hang_rule, INCIDENT_HANG, is_untold, out));
     for (size_t i = first; i < out->count; i++)
         TRY(name_after_process(job, &out->items[i]));
     return out->count > first ? count_stuck_alike(out->items + first, out->count - first) : NULL;
@@ -96,6 +98,10 @@ static struct error *find(struct job_graph *job, finding_list *out)
 
 static void describe(struct text *out, const struct job_graph *job, const struct finding *finding)
 {
+    if (finding->suspicions) {
+        describe_blamed(out, job, finding);
+        return;
+    }
     const struct trace *trace = job->trace;
     const struct facts *facts = &job->facts->items[finding->place];
     const struct incident *hang = finding->incident;
@@ -129,5 +135,6 @@ const struct rule hang_rule = {
     .advice =
         "Look at the innermost range or call of each thread. A wait for the GPU with a collective "
         "unfinished means that another rank has not arrived: analyse all ranks' traces together.",
+    .fitting_advice = fitting_advice,
     .urgency = urgency,
 };

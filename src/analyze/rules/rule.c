@@ -188,7 +188,7 @@ struct error *name_after_process(const struct job_graph *job, struct finding *fi
 
 uint64_t line_of_hang(const struct finding *finding)
 {
-    if (finding->rule != &hang_rule)
+    if (finding->rule != &hang_rule || !finding->incident)
         return 0;
     return (uint64_t)finding->incident->words << 32 | (uint64_t)finding->incident->stack;
 }
@@ -301,4 +301,22 @@ struct error *remove_lost_share(const struct job_graph *job, const struct findin
                 1 - lost_share(job, keeper ? *keeper : account->place, kind, account->row);
     }
     return NULL;
+}
+
+static void append_function(struct text *out, const struct trace *trace, int64_t stack)
+{
+    text_format(out, "%s (",
+                names_text(trace->names, stacks_frame(trace->stacks, stack).function).bytes);
+    append_line(out, trace, stack);
+    text_append_char(out, ')');
+}
+
+void append_functions(struct text *out, const struct trace *trace, int64_t lines)
+{
+    stack_id own = stacks_frame(trace->stacks, lines).caller;
+    if (own) {
+        append_function(out, trace, own);
+        text_append(out, STR(" > "));
+    }
+    append_function(out, trace, lines);
 }

@@ -23,7 +23,7 @@ struct finding {
     int64_t start;
     int64_t duration;
 
-    // What it rests on: accounts, an incident or a straggler.
+    // What it rests on: accounts, an incident, a straggler or suspicions.
     ARRAY(uint32_t) accounts;
     const struct account *largest;
     size_t processes; // That have any of those accounts.
@@ -38,8 +38,11 @@ struct finding {
     const struct incident *incident;
     const struct straggler *straggler;
 
-    int64_t peer_count; // Of collectives entered,
-    size_t peers;       // by so many other ranks.
+    const struct suspicion *suspicions;
+    size_t suspicion_count;
+    rank_list blamed; // All their ranks, in the job's arena.
+
+    size_t peers;       // The ranks that take turns to be late.
     size_t stuck_alike; // Of a hang: the processes at its line.
     bool is_repeat;     // Of a hang: an earlier finding is at the same line.
 };
@@ -47,7 +50,8 @@ typedef ARRAY(struct finding) finding_list;
 
 // The order of the list. Within each, the greatest gain comes first.
 enum urgency {
-    URGENCY_MISSING_RANK = -3,
+    URGENCY_MISMATCH = -4,
+    URGENCY_MISSING_RANK,
     URGENCY_HANG,
     URGENCY_CRASH,
     URGENCY_LOOP,
@@ -131,6 +135,8 @@ MUST_CHECK struct error *name_after_process(const struct job_graph *job,
                                             struct finding *finding); // Sets its subject.
 // The same for hangs at the same line; 0 for any other finding, or if the line is not known.
 uint64_t line_of_hang(const struct finding *finding);
+// "main (train.py:88) > forward (model.py:12)", for what find_own_lines() gives.
+void append_functions(struct text *out, const struct trace *trace, int64_t lines);
 finding_words place_process;
 finding_words place_container;
 

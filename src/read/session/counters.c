@@ -78,23 +78,16 @@ static struct error *add_collectives(struct reading *reading, struct gatherer *g
         const struct process_page *page = &folder->processes.items[i].page;
         const uint64_t *process =
             map_find(&reading->process_by_token, folder->processes.items[i].token);
-        uint64_t count = page->collectives[BY_NCCL_RANGE] ? page->collectives[BY_NCCL_RANGE]
-                                                          : page->collectives[BY_NCCL_LAUNCH];
         int64_t time = time_since(reading->origin_ns, page->last_collective_ns);
-        if (!process || !count || time < 0 ||
+        if (!process || time < 0 ||
             (has_live_control_thread(page) &&
              time_since(page->last_collective_ns, monotonic_ns()) < SECONDS))
             continue;
-        name_id name;
-        TRY(names_intern(reading->trace->names, STR(COUNTER_COLLECTIVES), &name));
-        time = time > reading->window_start ? time : reading->window_start;
-        struct counter_value total = {.time = time,
-                                      .process = (uint32_t)*process,
-                                      .device = NO_DEVICE,
-                                      .name = name,
-                                      .value = (double)count};
-        TRY(add_counter(gatherer, total));
-        TRY(add_communicators(gatherer, page, total));
+        struct counter_value last = {.time = time > reading->window_start ? time
+                                                                          : reading->window_start,
+                                     .process = (uint32_t)*process,
+                                     .device = NO_DEVICE};
+        TRY(add_communicators(gatherer, page, last));
     }
     return NULL;
 }

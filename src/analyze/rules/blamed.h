@@ -1,0 +1,12 @@
+// What the rules for a hung job of many ranks share: one finding for all suspicions of a kind.
+#pragma once
+#include "analyze/rules/rule.h"
+
+// Adds nothing if no rank is under that suspicion.
+MUST_CHECK struct error *find_blamed(struct job_graph *job, const struct rule *rule,
+                                     enum blame_kind kind, finding_list *out);
+// Whether such a finding tells of the process, as its cause or as a victim.
+bool is_told_by_blame(const struct job_graph *job, size_t place);
+finding_words describe_blamed;
+finding_words place_blamed;
+const char *advice_for_blamed(const struct job_graph *job, const struct finding *finding);
