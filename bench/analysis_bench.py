@@ -27,7 +27,9 @@ def stats_on_wpl(folder):
     yield Result("analyze on 10 million events, against stats", analysis, at_most=3)
     page = "report", "-q", "-f", "-o", folder / "large.html"
     paging = ratios(
-        lambda: seconds(WARPLINE, *page, large), lambda: seconds(WARPLINE, "analyze", large), rounds=3
+        lambda: seconds(WARPLINE, *page, large),
+        lambda: seconds(WARPLINE, "analyze", large),
+        rounds=3,
     )
     yield Result("report on 10 million events, against analyze", paging, at_most=2.5)
     run(MAKE_TRACE, folder / "medium.wpl", EVENTS // 5)
@@ -77,7 +79,9 @@ def a_thousand_ranks(folder):
             run(MAKE_TRACE, job / f"{rank}.wpl", 20_000, rank)
     what = f"analyze on {RANKS} ranks, against {RANKS // 8}"
     times = ratios(
-        lambda: seconds(WARPLINE, "analyze", many), lambda: seconds(WARPLINE, "analyze", few), rounds=3
+        lambda: seconds(WARPLINE, "analyze", many),
+        lambda: seconds(WARPLINE, "analyze", few),
+        rounds=3,
     )
     yield Result(f"{what}, time", times, at_most=9)
     memory = peak_mib(WARPLINE, "analyze", many) / peak_mib(WARPLINE, "analyze", few)

@@ -149,6 +149,14 @@ interface DiffData {
     origins: Change[];
     environment: { what: string; old: string; new: string }[];
     notes: string[];
+    step: {
+      old_ns: number; new_ns: number; change_percent: number | null;
+      change_low_percent: number | null; change_high_percent: number | null;
+      is_wall_time: boolean; runs: number;
+    };
+    findings: {
+      change: string; title: string; subject: string; cost_ns: number; predicted_ns: number | null;
+    }[];
   };
 }
 

@@ -23,7 +23,7 @@ static const struct {
 
 void diff_select(struct selection *selection)
 {
-    facts_select(FACTS_STEPS | FACTS_USAGE, selection);
+    facts_select(DIFF_FACTS | FACTS_USAGE, selection);
     grouping_select(
         &(struct grouping){.kinds = LAUNCH_KINDS | RANGE_KINDS, .measure = FIELD_DURATION},
         selection);
@@ -34,6 +34,7 @@ void diff_deinit(struct diff *diff)
     free(diff->overall.items);
     free(diff->changes.items);
     free(diff->origins.items);
+    free(diff->findings.items);
     free(diff->settings.items);
     free((void *)diff->notes.items);
     arena_deinit(&diff->arena);
@@ -63,37 +64,35 @@ static void loop_deinit(struct compared_loop *loop)
     distribution_deinit(&loop->durations);
 }
 
-static struct error *find_loop(const struct trace *trace, const char *step_name, bool skips_warm_up,
+static struct error *find_loop(const struct trace *trace, const job_facts *job, bool skips_warm_up,
                                struct compared_loop *loop)
 {
-    CLEANUP(job_facts_deinit) job_facts job = {0};
-    TRY(facts_gather(
-        trace, (struct facts_request){.wanted = FACTS_STEPS, .step_pattern = step_name}, &job));
     TRY(windows_init(&loop->windows, trace));
-    for (size_t i = 0; i < job.count; i++) {
+    for (size_t i = 0; i < job->count; i++) {
         struct step_run run;
-        TRY(working_steps(&job.items[i].steps, &run));
+        TRY(working_steps(&job->items[i].steps, &run));
         size_t first = skips_warm_up ? warm_up_steps(&run) : 0;
         if (first == run.count)
             continue;
         for (const struct step *step = run.items + first; step < run.items + run.count; step++)
             TRY(distribution_add(&loop->durations, step->duration));
         const struct step *last = &run.items[run.count - 1];
-        TRY(intervals_add(&loop->windows.items[job.items[i].process], host_start(&run.items[first]),
-                          host_end(last)));
+        TRY(intervals_add(&loop->windows.items[job->items[i].process],
+                          host_start(&run.items[first]), host_end(last)));
         loop->is_annotated |= last->label != 0;
     }
     return NULL;
 }
 
-static struct error *compare_steps(struct trace traces[2], const char *step_name, struct diff *diff)
+static struct error *compare_steps(struct trace traces[2], const job_facts facts[2],
+                                   struct diff *diff)
 {
     bool has_events = !trace_has_summary(&traces[OLD]) && !trace_has_summary(&traces[NEW]);
     CLEANUP(loop_deinit) struct compared_loop before = {0};
     CLEANUP(loop_deinit) struct compared_loop after = {0};
     struct compared_loop *loops[] = {&before, &after};
     for (size_t side = OLD; side <= NEW; side++)
-        TRY(find_loop(&traces[side], step_name, has_events, loops[side]));
+        TRY(find_loop(&traces[side], &facts[side], has_events, loops[side]));
     diff->is_per_step = before.durations.count > 0 && after.durations.count > 0;
     if (!diff->is_per_step)
         return ARRAY_PUSH(&diff->notes, "totals are of the whole traces, since not both have "
@@ -247,9 +246,10 @@ static int compare_changes(const void *left, const void *right)
     return order ? order : str_compare(a->name, b->name);
 }
 
-struct error *diff_traces(struct trace traces[2], const char *step_name, struct diff *out)
+struct error *diff_traces(struct trace traces[2], const job_facts facts[2], struct diff *out)
 {
-    TRY(compare_steps(traces, step_name, out));
+    TRY(compare_findings(traces, facts, out));
+    TRY(compare_steps(traces, facts, out));
     struct change gpu_time = {.kind = "overall", .name = STR("GPU time"), .is_gated = true};
     for (size_t category = 0; category < COUNT_OF(categories); category++)
         TRY(compare_category(traces, category, out, &gpu_time));

@@ -1,5 +1,7 @@
 #include "write/diff.h"
 
+#include "analyze/words.h"
+
 #include <math.h>
 
 static void add_total_cells(struct table *table, const struct change *change)
@@ -14,6 +16,40 @@ static const struct column total_columns[] = {{"Change", UNIT_NANOSECONDS},
                                               {.title = "Change (%)"},
                                               {"Old", UNIT_NANOSECONDS},
                                               {"New", UNIT_NANOSECONDS}};
+
+static void print_step_change(const struct step_change *step, FILE *stream)
+{
+    fprintf(stream, "The %s took %s, and now takes %s", step->is_per_step ? "mean step" : "run",
+            in_words(step->times[OLD]).text, in_words(step->times[NEW]).text);
+    if (!isnan(step->percent))
+        fprintf(stream, ": %+.1f%%", step->percent);
+    if (!isnan(step->low))
+        fprintf(stream, " (95%% interval: %+.1f%% to %+.1f%%)", step->low, step->high);
+    if (step->runs > 1)
+        fprintf(stream, ".\nThat is of %zu runs a side. The tables compare the first two.\n\n",
+                step->runs);
+    else
+        fprintf(stream,
+                ".\nThat is of one run a side, and runs differ%s: --runs takes several.\n\n",
+                isnan(step->low) ? "" : " more than steps do");
+}
+
+static void fill_findings(const struct diff *diff, struct table *table)
+{
+    static const struct column columns[] = {{"Change", UNIT_TEXT},
+                                            {"Cost", UNIT_NANOSECONDS},
+                                            {"Predicted Without", UNIT_NANOSECONDS},
+                                            {"Rule", UNIT_TEXT},
+                                            {"Subject", UNIT_TEXT}};
+    table_add_columns(table, columns, COUNT_OF(columns));
+    for (size_t i = 0; i < diff->findings.count; i++) {
+        const struct finding_change *finding = &diff->findings.items[i];
+        TABLE_ADD(table, text_cell(finding->side == OLD ? STR("gone") : STR("new")),
+                  real_cell(finding->cost),
+                  isnan(finding->predicted) ? EMPTY_CELL : real_cell(finding->predicted),
+                  text_cell(str_from(finding->rule)), text_cell(finding->subject));
+    }
+}
 
 static void fill_overall(const struct diff *diff, struct table *table)
 {
@@ -93,11 +129,16 @@ struct error *write_diff_tables(const struct diff *diff, struct table_style styl
     CLEANUP(table_deinit)
     struct table origins = {.name = "origins",
                             .title = "GPU time by kind of kernel, operator and module"};
+    CLEANUP(table_deinit)
+    struct table findings = {.name = "findings", .title = "Findings that went or came"};
     fill_overall(diff, &overall);
+    fill_findings(diff, &findings);
     fill_origins(diff, most_rows, &origins);
     fill_settings(diff, &settings);
     fill_changes(diff, most_rows, &changes);
-    const struct table *tables[] = {&overall, &settings, &origins};
+    if (table_format_has_prose(style.format))
+        print_step_change(&diff->step, stream);
+    const struct table *tables[] = {&overall, &findings, &settings, &origins};
     for (size_t i = 0; table_format_has_prose(style.format) && i < COUNT_OF(tables); i++) {
         TRY(table_check(tables[i]));
         if (table_row_count(tables[i]) > 0) {
@@ -107,6 +148,44 @@ struct error *write_diff_tables(const struct diff *diff, struct table_style styl
     }
     TRY(table_check(&changes));
     return table_write(&changes, style, stream);
+}
+
+static void put_if_known(struct json *json, const char *key, double value, int decimals)
+{
+    if (isnan(value))
+        json_literal(json, key, "null");
+    else
+        json_real(json, key, value, decimals);
+}
+
+static void put_step(struct json *json, const struct step_change *step)
+{
+    json_open(json, "step", '{');
+    json_real(json, "old_ns", step->times[OLD], 1);
+    json_real(json, "new_ns", step->times[NEW], 1);
+    put_if_known(json, "change_percent", step->percent, 2);
+    put_if_known(json, "change_low_percent", step->low, 2);
+    put_if_known(json, "change_high_percent", step->high, 2);
+    json_literal(json, "is_wall_time", step->is_per_step ? "false" : "true");
+    json_integer(json, "runs", (int64_t)step->runs);
+    json_close(json, '}');
+}
+
+static void put_findings(struct json *json, const struct diff *diff)
+{
+    json_open(json, "findings", '[');
+    for (size_t i = 0; i < diff->findings.count; i++) {
+        const struct finding_change *finding = &diff->findings.items[i];
+        json_open(json, NULL, '{');
+        json_text(json, "change", finding->side == OLD ? STR("gone") : STR("new"));
+        json_text(json, "rule", str_from(finding->rule));
+        json_text(json, "title", str_from(finding->title));
+        json_text(json, "subject", finding->subject);
+        json_real(json, "cost_ns", finding->cost, 1);
+        put_if_known(json, "predicted_ns", finding->predicted, 1);
+        json_close(json, '}');
+    }
+    json_close(json, ']');
 }
 
 static void put_side(struct json *json, const char *key, const struct change *change, size_t side)
@@ -137,10 +216,7 @@ static void put_changes(struct json *json, const char *key, const struct change 
         json_text(json, "kind", str_from(change->kind));
         json_text(json, "name", change->name);
         json_real(json, "change_ns", change->totals[NEW] - change->totals[OLD], 1);
-        if (isnan(change_percent(change)))
-            json_literal(json, "change_percent", "null");
-        else
-            json_real(json, "change_percent", change_percent(change), 2);
+        put_if_known(json, "change_percent", change_percent(change), 2);
         json_literal(json, "above_threshold", change_exceeds(change, threshold) ? "true" : "false");
         put_side(json, "old", change, OLD);
         put_side(json, "new", change, NEW);
@@ -171,5 +247,7 @@ void write_diff_json(const struct diff *diff, double threshold, struct json *jso
         json_text(json, NULL, str_from(diff->notes.items[i]));
     json_close(json, ']');
     put_changes(json, "origins", diff->origins.items, diff->origins.count, threshold);
+    put_step(json, &diff->step);
+    put_findings(json, diff);
     json_close(json, '}');
 }

@@ -23,7 +23,9 @@ def loop(path="t.wpl", kernel="gemm", data="data", length=6 * MS, last_delay=0):
         start = step * 10 * MS
         loading = 3 * MS + last_delay * (step == 3)
         trace.range("step", start, 10 * MS).range(data, start, loading)
-        trace.launch(kernel, start + loading, start + 4 * MS, length - step * US, grid_x=5, stream=3)
+        trace.launch(
+            kernel, start + loading, start + 4 * MS, length - step * US, grid_x=5, stream=3
+        )
     return trace, trace.save(path)
 
 
@@ -271,9 +273,11 @@ def test_in_a_sandboxed_frame_and_in_the_dark(page):
 
 def test_the_diff_page(page):
     old, new = loop("a.wpl", HOSTILE, length=4 * MS)[1], loop("b.wpl", HOSTILE, "other")[1]
-    warpline("diff", "-o", "diff.html", "--fail-above", "9", old, new, status=1)
+    warpline("diff", "-o", "diff.html", "--fail-above=9", "--fail-on-kernels", old, new, status=1)
     page.goto(Path("diff.html").resolve().as_uri())
     expect(page.locator(".card", has_text="GPU time")).to_contain_text("+50.0%, slower")
+    expect(page.locator(".card", has_text="Mean step")).to_contain_text("unchanged")
+    expect(page.locator("#came-or-went tr", has_text="other")).to_contain_text("new")
     assert [HOSTILE, 2 * MS] in [row[:2] for row in table_rows(page, "#changes")]
     expect(page.locator("#changes")).to_contain_text("above the threshold")
     expect(page.locator("#environment")).to_contain_text("other")

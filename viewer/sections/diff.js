@@ -6,12 +6,38 @@ import { card, pageHeader } from "./header.js";
 
 const ORIGIN_TABS = { kind: "Kinds of kernel", module: "Modules", operator: "Operators" };
 
+/** @param {number} percent */
+function signed(percent) {
+  return `${percent > 0 ? "+" : "−"}${Math.abs(percent).toFixed(1)}%`;
+}
+
+/** It has a colour only if the change is beyond the noise.
+ * @param {DiffData["diff"]["step"]} step */
+function stepCard({ change_low_percent: low, change_high_percent: high, ...step }) {
+  const isKnown = low !== null && high !== null;
+  const way = !isKnown ? "" : low > 0 ? "slower" : high < 0 ? "faster" : "";
+  return card(step.is_wall_time ? "Wall time" : "Mean step",
+    step.change_percent ? signed(step.change_percent) : "unchanged",
+    `${formatTime(step.old_ns)} → ${formatTime(step.new_ns)}`, way,
+    [`${counted(step.runs, "run")} a side` +
+      (isKnown ? `; 95% interval: ${signed(low)} to ${signed(high)}.` : ".")]);
+}
+
+/** @param {DiffData["diff"]["findings"]} findings */
+function findingsTable(findings) {
+  return new DataTable({
+    columns: [...columnsOf("text", "Finding", "Subject", "Change"),
+      ...columnsOf("time", "Cost", "Predicted Without")],
+    rows: findings.map((it) => [it.title, it.subject, it.change, it.cost_ns, it.predicted_ns]),
+  }, {});
+}
+
 /** @param {Change} change @param {boolean} isPerStep */
 function changeCard(change, isPerStep) {
   const percent = change.change_percent;
   const way = change.change_ns > 0 ? "slower" : "faster";
   const figure = percent === null ? "new" : Math.abs(percent) < 0.05 ? "unchanged"
-    : `${percent > 0 ? "+" : "−"}${Math.abs(percent).toFixed(1)}%, ${way}`;
+    : `${signed(percent)}, ${way}`;
   return card(change.name + (isPerStep && change.name === "GPU time" ? " per step" : ""), figure,
     `${formatTime(change.old.total_ns)} → ${formatTime(change.new.total_ns)}`,
     figure.endsWith(way) ? way : "");
@@ -88,6 +114,10 @@ export function showDiff({ diff, left_out: leftOut, ...files }) {
   document.body.append(
     pageHeader(`${files.old} → ${files.new}`, ["What got slower or faster"], () => {}),
     element("main", {},
-      box("cards", ...diff.overall.map((change) => changeCard(change, diff.per_step))), changes,
+      box("cards", stepCard(diff.step),
+        ...diff.overall.map((change) => changeCard(change, diff.per_step))),
+      diff.findings.length > 0 &&
+        section("came-or-went", "Findings that went or came", findingsTable(diff.findings).root),
+      changes,
       diff.environment.length > 0 && section("environment", "What else differs", settings.root)));
 }

@@ -110,7 +110,7 @@ static double worth_of(const struct job_graph *job, const struct finding *findin
                : 0;
 }
 
-static int compare_findings(const void *left, const void *right, void *context)
+static int compare_by_worth(const void *left, const void *right, void *context)
 {
     const struct finding *a = left, *b = right;
     const struct job_graph *job = context;
@@ -172,7 +172,7 @@ struct error *diagnose_job(const struct trace *trace, const job_facts *facts,
     }
     if (out->findings.count > 0)
         sort_with(out->findings.items, out->findings.count, sizeof *out->findings.items,
-                  compare_findings, job);
+                  compare_by_worth, job);
     TRY(mark_repeated_hangs(&out->findings));
     TRY(predict_all_fixed(out));
     return list_doubts(out);

@@ -2,16 +2,23 @@
 #include "analyze/rules/rule.h"
 
 #include <signal.h>
-
 #include <stdlib.h>
 
 enum {
     SIGNALLED = 128 // A shell adds this to the signal's number.
 };
 
-static long exit_status(const struct job_graph *job)
+static long exit_status(const struct trace *trace)
 {
-    return strtol(trace_property(job->trace, "exit_status").bytes, NULL, 10);
+    return strtol(trace_property(trace, "exit_status").bytes, NULL, 10);
+}
+
+bool has_crashed(const struct trace *trace)
+{
+    long status = exit_status(trace);
+    // These signals are how a job is asked to stop.
+    return status != 0 && status != SIGNALLED + SIGINT && status != SIGNALLED + SIGTERM &&
+           status != SIGNALLED + SIGHUP;
 }
 
 static void place(struct text *out, const struct job_graph *job, const struct finding *finding)
@@ -28,10 +35,7 @@ static enum urgency urgency(const struct finding *finding)
 
 static struct error *find(struct job_graph *job, finding_list *out)
 {
-    long status = exit_status(job);
-    // These are how a job is asked to stop.
-    if (status == 0 || status == SIGNALLED + SIGINT || status == SIGNALLED + SIGTERM ||
-        status == SIGNALLED + SIGHUP || job->facts->count == 0)
+    if (!has_crashed(job->trace) || job->facts->count == 0)
         return NULL;
     return ARRAY_PUSH(out,
                       (struct finding){.rule = &crash_rule,
@@ -41,7 +45,7 @@ static struct error *find(struct job_graph *job, finding_list *out)
 static void describe(struct text *out, const struct job_graph *job, const struct finding *finding)
 {
     (void)finding;
-    long status = exit_status(job);
+    long status = exit_status(job->trace);
     if (status > SIGNALLED)
         text_format(out, "The job was ended by signal %ld, after %s.", status - SIGNALLED,
                     in_words((double)trace_duration(job->trace)).text);

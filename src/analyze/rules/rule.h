@@ -105,6 +105,8 @@ MUST_CHECK struct error *apply_fix(const struct job_graph *job, const struct fin
                                    struct change_set *out);
 MUST_CHECK struct error *predict_gain(struct job_graph *job, struct finding *finding);
 
+bool has_crashed(const struct trace *trace);
+
 // What several rules share.
 int64_t by_subject(const struct account *account);
 const char *subject_text(const struct job_graph *job, const struct finding *finding);

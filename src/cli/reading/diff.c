@@ -15,20 +15,35 @@ enum {
 
 struct options {
     double threshold;
+    bool judges_kernels;
+    int64_t runs; // Of each side.
     enum table_format format;
     int64_t most_rows;
 };
 
 static struct error *parse_options(const struct arguments *arguments, struct options *out)
 {
-    if (arguments->operands.count != 2)
-        return error_usage("name two traces: the old and the new");
+    const char *runs = arguments_value(arguments, "runs");
+    out->runs = 1;
+    if (runs)
+        TRY(error_wrap(parse_integer(str_from(runs), 1, INT32_MAX, &out->runs), "--runs"));
+    if (!runs && arguments->operands.count != 2)
+        return error_usage(
+            "name two traces: the old and the new. For several of each, add --runs N");
+    if (arguments->operands.count != 2 * (size_t)out->runs)
+        return error_usage(
+            "--runs %s takes that many old traces and then as many new ones, not %zu "
+            "in all",
+            runs, arguments->operands.count);
     const char *threshold = arguments_value(arguments, "fail-above");
     char *end = NULL;
     out->threshold = threshold ? strtod(threshold, &end) : INFINITY;
     if (threshold && (end == threshold || (*end && strcmp(end, "%") != 0) ||
                       !isfinite(out->threshold) || out->threshold < 0))
         return error_usage("--fail-above: '%s' is not a percentage, such as 5", threshold);
+    out->judges_kernels = arguments_enabled(arguments, "fail-on-kernels");
+    if (out->judges_kernels && !threshold)
+        return error_usage("--fail-on-kernels needs --fail-above");
     const char *format = arguments_value(arguments, "format"),
                *top = arguments_value(arguments, "top");
     int choice = FORMAT_COLUMN;
@@ -51,7 +66,7 @@ static struct error *print_diff(const struct diff *diff, const struct options *o
     return print_text(&text);
 }
 
-static struct error *check_threshold(const struct diff *diff, double threshold)
+static struct error *check_kernels(const struct diff *diff, double threshold)
 {
     const struct change *first = NULL;
     size_t count = 0;
@@ -72,14 +87,72 @@ static struct error *check_threshold(const struct diff *diff, double threshold)
                      threshold);
 }
 
-struct pair {
+// A run that did less must not pass for a fast one.
+static struct error *check_run(const struct timed_run *run, const struct timed_run *other,
+                               size_t side)
+{
+    if (run->is_cut_off)
+        return error_new("it is cut off, so --fail-above cannot judge it");
+    if (side == NEW && run->has_crashed)
+        return error_new("its job crashed, which fails --fail-above");
+    if (!run->has_gpu_work && (other->has_gpu_work || !run->has_ranges))
+        return error_new("it has no GPU work, so --fail-above cannot judge it");
+    if (side == NEW && run->periods.count == 0 && other->has_step_ranges)
+        return error_new("it has no steps, unlike the old run, so --fail-above cannot judge it");
+    return NULL;
+}
+
+// The first run of each side is kept whole; of the others, only their times.
+struct compared_runs {
     struct trace traces[2];
+    job_facts facts[2];
+    ARRAY(struct timed_run) timed; // One for each operand.
 };
 
-static void pair_deinit(struct pair *pair)
+static void compared_runs_deinit(struct compared_runs *all)
 {
-    trace_deinit(&pair->traces[OLD]);
-    trace_deinit(&pair->traces[NEW]);
+    for (size_t side = OLD; side <= NEW; side++) {
+        job_facts_deinit(&all->facts[side]);
+        trace_deinit(&all->traces[side]);
+    }
+    for (size_t i = 0; i < all->timed.count; i++)
+        free(all->timed.items[i].periods.items);
+    free(all->timed.items);
+}
+
+static struct error *load_run(const struct input *input, const char *step_pattern, size_t side,
+                              bool is_first, struct compared_runs *all)
+{
+    TRY(ARRAY_PUSH(&all->timed, (struct timed_run){0}));
+    struct timed_run *timed = &all->timed.items[all->timed.count - 1];
+    struct facts_request request = {.wanted = is_first ? DIFF_FACTS : FACTS_STEPS,
+                                    .step_pattern = step_pattern};
+    if (is_first) {
+        struct selection selection = {0};
+        diff_select(&selection);
+        TRY(input_load(input, selection, &all->traces[side]));
+        TRY(facts_gather(&all->traces[side], request, &all->facts[side]));
+        return time_run(&all->traces[side], &all->facts[side], timed);
+    }
+    CLEANUP(trace_deinit) struct trace trace = {0};
+    CLEANUP(job_facts_deinit) job_facts job = {0};
+    TRY(input_load_facts(input, request, &trace, &job));
+    return time_run(&trace, &job, timed);
+}
+
+static struct error *judge(const struct input *input, const struct compared_runs *all,
+                           const struct diff *diff, const struct options *options)
+{
+    size_t runs = diff->step.runs;
+    for (size_t i = 0; i < all->timed.count; i++)
+        TRY(error_wrap(
+            check_run(&all->timed.items[i], &all->timed.items[i < runs ? runs : 0], i / runs), "%s",
+            input->paths[i]));
+    if (is_slower(&diff->step, options->threshold))
+        return error_new("the %s is %.1f%% slower, which is above --fail-above %g",
+                         diff->step.is_per_step ? "mean step" : "run", diff->step.percent,
+                         options->threshold);
+    return options->judges_kernels ? check_kernels(diff, options->threshold) : NULL;
 }
 
 static struct error *compare(const struct arguments *arguments)
@@ -92,34 +165,30 @@ static struct error *compare(const struct arguments *arguments)
     TRY(destination_from_arguments(arguments, &destination));
     if (destination.path)
         TRY(destination_open(&destination, STR(""), ""));
-    struct selection selection = {0};
-    diff_select(&selection);
-    CLEANUP(pair_deinit) struct pair pair = {0};
-    for (size_t side = OLD; side <= NEW; side++) {
-        struct input one = {.paths = input.paths + side,
+    size_t runs = (size_t)options.runs;
+    CLEANUP(compared_runs_deinit) struct compared_runs all = {0};
+    for (size_t i = 0; i < input.path_count; i++) {
+        struct input one = {.paths = input.paths + i,
                             .path_count = 1,
                             .filter = input.filter,
                             .graph_capture = input.graph_capture,
                             .options.output = destination.path};
-        TRY(input_load(&one, selection, &pair.traces[side]));
+        TRY(load_run(&one, arguments_value(arguments, "step-range"), i / runs, i % runs == 0,
+                     &all));
     }
     CLEANUP(diff_deinit) struct diff diff = {0};
-    TRY(diff_traces(pair.traces, arguments_value(arguments, "step-range"), &diff));
+    diff.step =
+        compare_runs((const struct timed_run *[]){all.timed.items, all.timed.items + runs}, runs);
+    TRY(diff_traces(all.traces, all.facts, &diff));
     TRY(print_diff(&diff, &options));
     fflush(stdout);
     if (destination.path) {
         CLEANUP(text_deinit) struct text page = {0};
-        write_diff_page(&diff, options.threshold, input.paths, &page);
+        write_diff_page(&diff, options.threshold,
+                        (const char *[]){input.paths[0], input.paths[runs]}, &page);
         TRY(destination_save(&destination, &page));
     }
-    // A recording that caught nothing must not pass for a fast one.
-    for (size_t side = OLD; isfinite(options.threshold) && side <= NEW; side++)
-        if (trace_event_count(&pair.traces[side], GPU_KINDS) == 0 &&
-            (trace_event_count(&pair.traces[!side], GPU_KINDS) > 0 ||
-             trace_event_count(&pair.traces[side], RANGE_KINDS) == 0))
-            return error_new("%s has no GPU work, so --fail-above cannot judge it",
-                             input.paths[side]);
-    return check_threshold(&diff, options.threshold);
+    return isfinite(options.threshold) ? judge(&input, &all, &diff, &options) : NULL;
 }
 
 static int run_diff(const struct arguments *arguments)
@@ -131,7 +200,14 @@ static const struct flag diff_flags[] = {
     {.name = "fail-above",
      .value = VALUE_REQUIRED,
      .placeholder = "PERCENT",
-     .about = "Exit with 1 if the step, GPU time, or a major kernel or range is that much slower"},
+     .about = "Exit with 1 if the step is that much slower, beyond its noise, or the job crashed"},
+    {.name = "fail-on-kernels",
+     .value = VALUE_NONE,
+     .about = "Also if GPU time, or a major kernel, copy or range, is that much slower"},
+    {.name = "runs",
+     .value = VALUE_REQUIRED,
+     .placeholder = "N",
+     .about = "Compare N old traces with the N new ones that follow them"},
     {.name = "json", .value = VALUE_NONE, .about = "Print one JSON object"},
     {.name = "format",
      .value = VALUE_REQUIRED,
