@@ -122,7 +122,9 @@ static struct error *add_member(struct unpacking *unpacking, const char *name)
     size_t count;
     TRY(unpacker_read(unpacking->unpacker, peeked.head_bytes, sizeof peeked.head_bytes, &count));
     peeked.head = (struct str){peeked.head_bytes, count};
-    if (count == 0 || (!compression_of(peeked.head) && !find_reader(&peeked)))
+    if (count == 0)
+        return inputs_note_empty(inputs, file.path);
+    if (!compression_of(peeked.head) && !find_reader(&peeked))
         return NULL;
     CLEANUP(scratch_close) struct scratch scratch = {0};
     TRY(scratch_open(&scratch, 0));

@@ -13,6 +13,7 @@
 enum {
     MAX_DEPTH = 16,
     MAX_ENTRIES = 200000,
+    MAX_ARCHIVE_BESIDE_TRACES = 256 << 20,
 };
 
 struct search {
@@ -81,9 +82,18 @@ static const char *repeated_sibling(struct search *search, const char *path)
     return found;
 }
 
-static struct error *add_note(struct inputs *inputs, const char *note)
+struct error *inputs_note(struct inputs *inputs, const char *note)
 {
     return note ? ARRAY_PUSH(&inputs->notes, note) : &error_no_memory;
+}
+
+// Markers such as _SUCCESS and __init__.py are empty on purpose. A rank's file has a number.
+struct error *inputs_note_empty(struct inputs *inputs, const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    if (!strpbrk(slash ? slash : path, "0123456789"))
+        return NULL;
+    return inputs_note(inputs, arena_format(&inputs->arena, "left out, as it is empty: %s", path));
 }
 
 struct listing {
@@ -125,8 +135,8 @@ static struct error *add_found(struct search *search, const char *path, int dept
                         "it holds over %d files; name the folder that holds the traces",
                         MAX_ENTRIES);
     if (stat(path, &status) != 0)
-        return add_note(inputs,
-                        arena_format(&inputs->arena, "left out, as it cannot be opened: %s", path));
+        return inputs_note(
+            inputs, arena_format(&inputs->arena, "left out, as it cannot be opened: %s", path));
     if (is_output(search, &status))
         return NULL;
     if (S_ISDIR(status.st_mode) &&
@@ -138,16 +148,18 @@ static struct error *add_found(struct search *search, const char *path, int dept
         const char *note =
             arena_format(&inputs->arena, "%s was not searched: %s", path, err->message);
         error_destroy(err);
-        return add_note(inputs, note);
+        return inputs_note(inputs, note);
     }
     if (!S_ISDIR(status.st_mode) && !S_ISREG(status.st_mode))
         return NULL;
+    if (S_ISREG(status.st_mode) && status.st_size == 0)
+        return inputs_note_empty(inputs, path);
     const char *original = repeated_sibling(search, path);
     if (original)
-        return add_note(
+        return inputs_note(
             inputs, arena_format(&inputs->arena, "%s repeats %s, and is left out", path, original));
     if (is_archive_name(path))
-        TRY(ARRAY_PUSH(&search->archives, path));
+        return ARRAY_PUSH(&search->archives, path);
     return ARRAY_PUSH(&inputs->files, (struct input_file){.path = path, .was_found = true});
 }
 
@@ -180,22 +192,34 @@ static bool holds_a_trace(const struct inputs *inputs, size_t first)
     return false;
 }
 
-// Archives beside traces are mostly data or checkpoints, and may be huge: those stay closed.
+// Large archives beside traces are mostly data or checkpoints. Those stay closed, and are named.
+static struct error *add_archive(struct inputs *inputs, const char *path, bool is_beside_traces)
+{
+    CLEANUP(source_close) struct source source = {0};
+    size_t first = inputs->files.count;
+    struct error *err = source_open(&source, path);
+    if (!err && is_beside_traces && source.file.size > MAX_ARCHIVE_BESIDE_TRACES)
+        err = error_new("it is large; name it to have it read");
+    if (!err)
+        err = add_members(inputs, &source);
+    if (!err || !is_beside_traces || error_is(err, ERROR_NO_MEMORY))
+        return error_wrap(err, "%s", path);
+    while (inputs->files.count > first)
+        mapped_file_close(&inputs->files.items[--inputs->files.count].bytes);
+    const char *note = arena_format(&inputs->arena, "%s was not searched: %s", path, err->message);
+    error_destroy(err);
+    return inputs_note(inputs, note);
+}
+
 static struct error *add_folder(struct search *search, const char *folder,
                                 const struct stat *status)
 {
     struct inputs *inputs = search->inputs;
     size_t first = inputs->files.count;
     TRY(search_folder(search, folder, status, 0));
-    if (search->archives.count > 0 && !holds_a_trace(inputs, first)) {
-        inputs->files.count = first;
-        for (size_t i = 0; i < search->archives.count; i++) {
-            CLEANUP(source_close) struct source source = {0};
-            struct error *err = source_open(&source, search->archives.items[i]);
-            TRY(error_wrap(err ? err : add_members(inputs, &source), "%s",
-                           search->archives.items[i]));
-        }
-    }
+    bool has_traces = search->archives.count > 0 && holds_a_trace(inputs, first);
+    for (size_t i = 0; i < search->archives.count; i++)
+        TRY(add_archive(inputs, search->archives.items[i], has_traces));
     return inputs->files.count > first ? NULL
                                        : error_of(ERROR_NOT_FOUND, "the folder holds no trace");
 }

@@ -4,8 +4,9 @@
 #include "read/clocks.h"
 #include "read/foreign.h"
 #include "read/inputs.h"
+#include "read/overlaps.h"
 #include "read/reader.h"
-#include "read/repeats.h"
+#include "read/runs.h"
 #include "trace/merge.h"
 
 #include <stdatomic.h>
@@ -23,6 +24,7 @@ struct job {
     // For each input: its trace, or NULL where it is none.
     struct trace **parts;
     struct repeat *repeats;
+    struct overlap *overlaps;
     int64_t *delays;
     bool is_survey; // Only what describes the parts is read.
     size_t first;   // The inputs that are being read.
@@ -44,6 +46,7 @@ static void job_deinit(struct job *job)
         part_destroy(&job->parts[i]);
     free((void *)job->parts);
     free(job->repeats);
+    free(job->overlaps);
     free(job->delays);
     inputs_deinit(&job->inputs);
 }
@@ -87,12 +90,32 @@ static struct error *reduce(const struct job *job, struct trace **part)
     return trace_absorb(*part, whole, NULL);
 }
 
+static bool is_cut(const struct job *job, size_t place)
+{
+    return job->overlaps && job->overlaps[place].until != INT64_MIN;
+}
+
+// All of it is read, so that each kind's count is right after the cut.
+static struct error *read_earlier_part(const struct job *job, size_t place, struct trace *part)
+{
+    struct selection wanted = part->selection;
+    part->selection = selection_of_everything();
+    TRY(read_file(&job->inputs.files.items[place], part));
+    TRY(cut_trace(part, job->overlaps[place].until));
+    part->selection = wanted;
+    FOR_EACH_BIT(kind, ALL_KINDS)
+        if (!wanted.fields[kind])
+            trace_drop_events(part, KIND_BIT(kind));
+    return NULL;
+}
+
 static struct error *read_part(struct job *job, size_t place)
 {
     const struct input_file *file = &job->inputs.files.items[place];
     struct trace **part = &job->parts[place];
     TRY(part_create(job, part));
-    struct error *err = read_file(file, *part);
+    struct error *err =
+        is_cut(job, place) ? read_earlier_part(job, place, *part) : read_file(file, *part);
     if (file->was_found && error_is(err, ERROR_NOT_FOUND)) {
         error_destroy(err);
         part_destroy(part);
@@ -105,9 +128,15 @@ static struct error *read_part(struct job *job, size_t place)
     return error_wrap(err, "%s", file->path);
 }
 
-static bool is_left_out(const struct job *job, size_t place)
+static bool is_repeat(const struct job *job, size_t place)
 {
     return job->repeats && job->repeats[place].of != NO_REPEAT && !job->repeats[place].is_partial;
+}
+
+static bool is_left_out(const struct job *job, size_t place)
+{
+    return is_repeat(job, place) ||
+           (job->overlaps && job->overlaps[place].with != NO_REPEAT && !is_cut(job, place));
 }
 
 static struct error *read_next_parts(void *context, size_t piece, size_t worker)
@@ -139,6 +168,36 @@ static struct error *read_parts(struct job *job, size_t first, size_t end)
                         job);
 }
 
+static struct error *note_overlaps(struct job *job)
+{
+    const struct input_file *files = job->inputs.files.items;
+    for (size_t i = 0, noted = 0; i < job->inputs.files.count && noted < MOST_NOTES; i++) {
+        if (job->overlaps[i].with == NO_REPEAT)
+            continue;
+        noted++;
+        TRY(trace_warn(job->trace, "%s %s %s%s", files[i].path,
+                       is_cut(job, i) ? "overlaps" : "is an earlier part of",
+                       files[job->overlaps[i].with].path,
+                       is_cut(job, i) ? "; what both hold counts once" : ", and is left out"));
+    }
+    return NULL;
+}
+
+// Repeats take no part, or a copy of the later trace could be the one that cuts an earlier.
+static struct error *compare_parts(struct job *job)
+{
+    size_t count = job->inputs.files.count;
+    CLEANUP(free_pointer) const struct trace **kept = calloc(count, sizeof *kept);
+    job->overlaps = calloc(count, sizeof *job->overlaps);
+    if (!kept || !job->overlaps)
+        return &error_no_memory;
+    for (size_t i = 0; i < count; i++)
+        kept[i] = is_repeat(job, i) ? NULL : job->parts[i];
+    TRY(find_overlaps(kept, count, job->overlaps));
+    TRY(note_overlaps(job));
+    return check_ranks(kept, &job->inputs, job->trace);
+}
+
 static struct error *note_left_out(struct job *job)
 {
     const struct input_file *files = job->inputs.files.items;
@@ -146,8 +205,9 @@ static struct error *note_left_out(struct job *job)
     for (size_t i = job->inputs.files.count; i-- > 0;) {
         foreign += !job->parts[i];
         example = job->parts[i] ? example : i;
-        repeated += is_left_out(job, i);
-        repeat = is_left_out(job, i) ? i : repeat;
+        repeated += is_repeat(job, i);
+        if (is_repeat(job, i))
+            repeat = i;
         if (job->repeats[i].is_partial)
             TRY(trace_warn(job->trace,
                            "%s and %s share a capture, which counts twice: give only one of them",
@@ -194,8 +254,8 @@ static struct error *survey_parts(struct job *job, const char *first_path)
     }
     if (traces == 0)
         return error_of(ERROR_NOT_FOUND, "%s: the folder holds no trace", first_path);
-
-    return note_left_out(job);
+    TRY(note_left_out(job));
+    return compare_parts(job);
 }
 
 static struct error *join_parts(struct job *job, size_t first, size_t end, struct map *known)
@@ -248,6 +308,12 @@ struct error *read_traces(const char *const *paths, size_t count, struct read_op
     TRY(read_parts(&job, 0, files));
     TRY(survey_parts(&job, paths[0]));
     CLEANUP(map_deinit) struct map known = {0};
+    for (size_t i = 0; !job.is_survey && i < files; i++) {
+        if (!is_cut(&job, i))
+            continue;
+        part_destroy(&job.parts[i]);
+        TRY(read_part(&job, i));
+    }
     if (!job.is_survey)
         return join_parts(&job, 0, files, &known);
     job.is_survey = false;

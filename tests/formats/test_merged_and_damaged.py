@@ -84,7 +84,7 @@ def test_a_jobs_other_json_does_not_stop_the_reading():
     Path("job/data.jsonl.gz").write_bytes(gzip.compress(b'{"text": "a sample"}\n' * 5000))
     found = info("job")
     assert found["events"]["kernel"] == 8
-    assert found["warnings"] == ["left out, as not a trace: job/data.jsonl.gz and others"]
+    assert found["warnings"][0] == "left out, as not a trace: job/data.jsonl.gz and others"
 
 
 def test_info_takes_the_graph_capture_as_other_reading_commands_do():

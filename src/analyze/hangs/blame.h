@@ -2,6 +2,7 @@
 // wait for nobody. The evidence is Flight Recorder dumps, or else what warpline recorded.
 #pragma once
 #include "analyze/facts/facts.h"
+#include "trace/ranks.h"
 
 enum blame_kind {
     BLAME_MISMATCH,      // They disagree with their peers on one collective.
@@ -13,8 +14,6 @@ enum blame_kind {
     BLAME_NOBODY,   // All that left a record are in the same collective.
     BLAME_KIND_COUNT
 };
-
-typedef ARRAY(int64_t) rank_list;
 
 // A collective, a send or a receive. Each member is 0 where it is unknown.
 struct operation {
@@ -55,13 +54,9 @@ struct blame {
 MUST_CHECK struct error *find_blame(const struct trace *trace, const job_facts *job,
                                     struct blame *out);
 void blame_deinit(struct blame *blame);
-bool has_rank(const rank_list *sorted, int64_t rank);
-// "rank 3", "ranks 0-4, 6 and 7"
-void append_ranks(struct text *out, const rank_list *sorted);
 
 // For the two kinds of evidence. A suspicion's lists are taken over, also on failure.
 MUST_CHECK struct error *blame_add(struct blame *blame, struct suspicion suspicion);
-void settle_ranks(rank_list *ranks); // Sorts them, and drops repeats.
 MUST_CHECK struct error *blame_from_dumps(const struct trace *trace, struct blame *out);
 MUST_CHECK struct error *blame_from_recordings(const struct trace *trace, const job_facts *job,
                                                struct blame *out);
