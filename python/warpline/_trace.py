@@ -74,7 +74,7 @@ class Trace:
         return about
 
     def analyze(self, **options: Option) -> list[Row]:
-        """The findings, with the greatest predicted gain first."""
+        """The findings, with the greatest sure gain first."""
         findings: list[Row] = json.loads(self._run("analyze", "--json", options=options))
         return findings
 

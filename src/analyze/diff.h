@@ -44,7 +44,7 @@ struct diff {
     struct arena arena;
 };
 
-#define DIFF_FACTS FACTS_GRAPH
+#define DIFF_FACTS (FACTS_GRAPH | FACTS_STEP_DETAILS)
 void diff_select(struct selection *selection);
 // `facts` were gathered with DIFF_FACTS. Drops the traces' events outside their steady steps, if
 // both have steps.

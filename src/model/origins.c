@@ -126,6 +126,21 @@ static struct error *describe_operator(struct origins *origins, const struct ite
     return names_intern(model->trace->names, text_str(&origins->scratch), &out->shapes);
 }
 
+// A checkpoint's backward operator runs its forward work itself. Otherwise that work shows by its
+// sequence numbers, which an operator gets only while gradients are being recorded.
+static bool is_recomputed(const struct model *model, const struct item *item)
+{
+    bool records_gradients = false;
+    for (size_t depth = 0; item && depth < DEEPEST_SEARCH;
+         depth++, item = parent_of(&model->operators, item)) {
+        if (is_backward(model, item))
+            return records_gradients ||
+                   str_contains(item_text(model, item, FIELD_NAME), "CheckpointFunction");
+        records_gradients |= attributes_of(model, item).sequence != 0;
+    }
+    return false;
+}
+
 struct error *origin_of_item(struct origins *origins, const struct item *item, struct origin *out)
 {
     const struct model *model = origins->model;
@@ -147,6 +162,7 @@ struct error *origin_of_item(struct origins *origins, const struct item *item, s
         out->is_backward |= is_backward(model, around);
         forward = is_backward(model, around) ? forward_of(origins, around) : NULL;
     }
+    out->is_recomputed = out->is_backward && is_recomputed(model, innermost);
     // A module that runs again for a checkpoint, during the backward pass, speaks for itself.
     const struct item *module =
         forward ? innermost_around_item(model, &model->modules, item) : NULL;

@@ -16,6 +16,7 @@ struct origin {
     name_id module;
     stack_id stack;
     bool is_backward;
+    bool is_recomputed;     // Forward work that the backward pass ran again.
     uint8_t operator_kind;  // enum kernel_kind
     uint64_t operator_call; // The same for all the work of one call of an operator.
 };

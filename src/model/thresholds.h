@@ -30,6 +30,11 @@
 #define WELL_TUNED_SHARE 0.5 // Of the peak. The libraries' large products and copies reach it.
 #define SHORT_KERNEL (10 * MICROSECONDS) // Such a kernel is mostly the cost of starting one.
 #define LEAST_IN_CHAIN 4
+#define SMALL_BATCH 256 // Rows. With fewer, a product cannot fill the tiles of its kernel.
+#define TILE_MULTIPLE 64
+#define LARGEST_USUAL_HEAD 128
+#define LEAST_GROWING_STEPS 4 // Whose rows grow alike, for a job to be generating,
+#define GROWING_SHARE 0.8     // as a share of all its steps.
 #define MOST_AROUND_SOFTMAX 5 // Scaling, masking, casting and dropout.
 #define LEAST_FOR_SMALL_GRID (20 * MICROSECONDS)
 
@@ -38,6 +43,13 @@
 #define SLOW_COPY_RATE 3.0
 #define LARGE_COLLECTIVE (8 << 20) // Bytes. Smaller messages are bound by latency.
 #define LARGE_COPY (1 << 20)
+#define ROUND_TRIP_SHARE 0.5 // Of the bytes copied.
+
+// The share of a predicted gain that can be relied on.
+#define SURE_OF_REMOVAL 0.8   // The fix deletes that time.
+#define SURE_OF_HIDING 0.5    // It moves that time elsewhere, where it may compete with the rest.
+#define SURE_OF_SPEED_UP 0.25 // Its factor is assumed.
+#define SURE_OF_INFLATED 0.5  // And again, where the profiler made that time longer.
 
 // Findings
 #define FINDING_SHARE 0.05                     // Of the step, or of the time examined.
@@ -57,6 +69,12 @@
 #define SHORTEST_HANG SECONDS
 #define SHORTEST_SUSPECTED_HANG \
     (250 * MILLISECONDS) // Whoever reads a flight recorder suspects one.
+
+// To the nearest percent, so that no figure printed as reaching the threshold falls short of it.
+static inline bool is_well_tuned(double share_of_peak)
+{
+    return share_of_peak + 0.005 >= WELL_TUNED_SHARE;
+}
 
 static inline bool is_significant(int64_t cost, int64_t examined)
 {

@@ -264,6 +264,8 @@ static void put_finding(struct json *json, const struct job_diagnosis *diagnosis
     if (finding->has_gain)
         append_fix_name(&text, diagnosis, finding);
     put_sentence(json, "fix", &text);
+    json_integer(json, "gain_low_ns", finding->gain_low);
+    json_integer(json, "gain_high_ns", finding->gain_high);
     json_close(json, '}');
 }
 

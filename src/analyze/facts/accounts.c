@@ -49,7 +49,8 @@ struct error *find_account(struct accounting *accounting, struct account key, in
     bool recurs = !accounting->is_outside && time >= accounting->recurring.start &&
                   time < accounting->recurring.end;
     key.is_one_off = !recurs || key.cause == CAUSE_WARM_UP;
-    int64_t parts[] = {key.serves << 24 | key.cause << 16 | key.phase << 8 | key.is_one_off,
+    int64_t parts[] = {key.idiom << 32 | key.serves << 24 | key.cause << 16 | key.phase << 8 |
+                           key.is_one_off,
                        key.subject, key.device, key.scale};
     accounting->keys.width = COUNT_OF(parts);
     if (accounting->tallies.count >= MOST_SUBJECTS &&
@@ -233,6 +234,7 @@ static struct error *key_of_work(struct accounting *accounting, const struct jud
 {
     const struct model *model = accounting->model;
     *out = (struct account){.cause = work->cause,
+                            .idiom = work->idiom,
                             .device = item_lane(model, work->item),
                             .phase = phase_of_work(&accounting->activities->capture->phases, model,
                                                    work->item, &work->origin)};
@@ -275,8 +277,11 @@ static struct error *account_for_run(struct accounting *accounting, const struct
         return NULL;
     tally->count += accounting->weight;
     tally->ideal += (double)edge->scalable * work->ideal_share * accounting->weight;
-    if (work->item->role == ROLE_COPY)
-        tally->bytes += (double)item_value(model, work->item, FIELD_BYTES) * accounting->weight;
+    if (work->item->role == ROLE_COPY) {
+        double bytes = (double)item_value(model, work->item, FIELD_BYTES) * accounting->weight;
+        tally->bytes += bytes;
+        tally->returning += bytes * work->returning_share;
+    }
     if (edge->scalable > tally->account.duration && accounting->weight > 0) {
         tally->account.shapes = work->origin.shapes;
         tally->account.blocks =
@@ -468,6 +473,7 @@ struct error *store_accounts(struct accounting *accounting, struct facts *facts)
         account.idle = whole_ns(tally->idle);
         account.placed = whole_ns(tally->placed);
         account.bytes = whole_ns(tally->bytes);
+        account.returning = whole_ns(tally->returning);
         TRY(ARRAY_PUSH(&facts->accounts, account));
     }
     for (size_t i = 0; i < accounting->matches.capacity; i++) {

@@ -21,6 +21,7 @@ struct tally {
     double placed;
     double idle;
     double bytes;
+    double returning;
     int64_t in_edge; // Its time in the edge in hand,
     int64_t began;   // and when that began.
 };
@@ -31,7 +32,9 @@ struct judged_work {
     struct origin origin;
     enum kernel_kind kind;
     enum cause cause;
-    double ideal_share; // Of its time; 0 if unknown.
+    double ideal_share;     // Of its time; 0 if unknown.
+    double returning_share; // Of the copies of its size and direction.
+    enum idiom idiom;
 };
 
 // A stretch of an edge, between two changes of range or activity.
@@ -78,7 +81,7 @@ struct accounting {
 };
 
 void accounting_deinit(struct accounting *accounting);
-// `key` gives the cause, subject, phase, device and scale.
+// `key` gives the cause, subject, idiom, phase, device and scale.
 MUST_CHECK struct error *find_account(struct accounting *accounting, struct account key,
                                       int64_t time, uint32_t *out);
 // Adds time of the edge in hand to an account.

@@ -69,6 +69,17 @@ typedef uint64_t cause_set;
 #define FUSABLE_CAUSES \
     (CAUSE(CONVERSION) | CAUSE(UNFUSED_ATTENTION) | CAUSE(SHORT_CHAIN) | CAUSE(UNFUSED_CHAIN))
 
+// What a chain of operators computes, where that is well known. Stored in summaries: add at the
+// end.
+enum idiom {
+    IDIOM_NONE,
+    IDIOM_RMS_NORM,
+    IDIOM_ROTARY,
+    IDIOM_GATED_ACTIVATION,
+    IDIOM_OPTIMIZER,
+    IDIOM_COUNT
+};
+
 struct cause_description {
     enum budget_category category;
     const char *name; // Of its rows in a budget. NULL where the subject names them.

@@ -114,7 +114,7 @@ static struct error *measure_limits(struct scan *scan)
             rates.is_beyond_peak ? 1 : rates.least_time / (double)most(calls->usage.time, 1);
         if (calls->ideal_share > 0)
             calls->limit =
-                calls->ideal_share >= WELL_TUNED_SHARE ? CAUSE_WELL_TUNED : CAUSE_FAR_FROM_PEAK;
+                is_well_tuned(calls->ideal_share) ? CAUSE_WELL_TUNED : CAUSE_FAR_FROM_PEAK;
         else if (!calls->usage.shapes)
             calls->limit = CAUSE_NO_SHAPES;
         else
@@ -239,6 +239,66 @@ static void mark_chains(const struct scan *scan,
     }
 }
 
+static bool has_operator(const struct scan *scan, size_t first, size_t end, const char *name)
+{
+    for (size_t i = first; i < end; i++)
+        if (str_starts_with(
+                names_text(scan->model->trace->names, scan->work[i].origin.operator_name), name))
+            return true;
+    return false;
+}
+
+// Each is known by operators that seldom come together in anything else.
+static enum idiom idiom_of_chain(const struct scan *scan, size_t first, size_t end)
+{
+    static const struct {
+        enum idiom idiom;
+        const char *operators[2];
+    } signs[] = {
+        {IDIOM_OPTIMIZER, {"aten::addcdiv", "aten::addcmul"}},
+        {IDIOM_RMS_NORM, {"aten::rsqrt", "aten::mean"}},
+        {IDIOM_ROTARY, {"aten::neg", "aten::cat"}},
+        {IDIOM_GATED_ACTIVATION, {"aten::silu", "aten::mul"}},
+    };
+    for (size_t i = 0; i < COUNT_OF(signs); i++)
+        if (has_operator(scan, first, end, signs[i].operators[0]) &&
+            has_operator(scan, first, end, signs[i].operators[1]))
+            return signs[i].idiom;
+    return IDIOM_NONE;
+}
+
+// A key for a copy's size and direction, in which the other direction differs by the lowest bit.
+// 0 for other work.
+static uint64_t trip_of(const struct scan *scan, const struct judged_work *work)
+{
+    if (work->cause != CAUSE_COPY && work->cause != CAUSE_PAGEABLE_COPY)
+        return 0;
+    int64_t kind = item_value(scan->model, work->item, FIELD_COPY_KIND);
+    int64_t bytes = item_value(scan->model, work->item, FIELD_BYTES);
+    if (bytes < LARGEST_READ_BACK || (kind != COPY_HOST_TO_DEVICE && kind != COPY_DEVICE_TO_HOST))
+        return 0;
+    return (uint64_t)bytes << 1 | (kind == COPY_DEVICE_TO_HOST);
+}
+
+static struct error *mark_round_trips(const struct scan *scan)
+{
+    CLEANUP(map_deinit) struct map counts = {0};
+    for (size_t i = 0; i < scan->count; i++) {
+        uint64_t trip = trip_of(scan, &scan->work[i]);
+        const uint64_t *count = trip ? map_find(&counts, trip) : NULL;
+        if (trip)
+            TRY(map_put(&counts, trip, count ? *count + 1 : 1));
+    }
+    for (size_t i = 0; counts.count > 1 && i < scan->count; i++) {
+        uint64_t trip = trip_of(scan, &scan->work[i]);
+        const uint64_t *back = trip ? map_find(&counts, trip ^ 1) : NULL;
+        if (back)
+            scan->work[i].returning_share =
+                fmin((double)*back / (double)*map_find(&counts, trip), 1);
+    }
+    return NULL;
+}
+
 static void mark_all_chains(const struct scan *scan)
 {
     mark_chains(scan, is_fusable, CAUSE_UNFUSED_CHAIN);
@@ -246,8 +306,11 @@ static void mark_all_chains(const struct scan *scan)
         bool are_short = true;
         for (end = first; end < scan->count && scan->work[end].cause == CAUSE_UNFUSED_CHAIN; end++)
             are_short &= item_duration(scan->work[end].item) < SHORT_KERNEL;
-        for (size_t i = first; are_short && i < end; i++)
-            scan->work[i].cause = CAUSE_SHORT_CHAIN;
+        enum idiom idiom = idiom_of_chain(scan, first, end);
+        for (size_t i = first; i < end; i++) {
+            scan->work[i].cause = are_short ? CAUSE_SHORT_CHAIN : CAUSE_UNFUSED_CHAIN;
+            scan->work[i].idiom = idiom;
+        }
     }
     mark_chains(scan, is_short_elementwise, CAUSE_SHORT_CHAIN);
 }
@@ -302,5 +365,5 @@ struct error *judge_work(struct accounting *accounting)
     }
     TRY(mark_attention(&scan));
     mark_all_chains(&scan);
-    return NULL;
+    return mark_round_trips(&scan);
 }

@@ -26,7 +26,8 @@ static bool is_sound(struct stored_graph stored)
     for (size_t i = 0; i < stored.account_count; i++) {
         const struct account *account = &stored.accounts[i];
         is_sound &= account->number == (int64_t)i && (uint64_t)account->cause < CAUSE_COUNT &&
-                    (uint64_t)account->phase < PHASE_COUNT;
+                    (uint64_t)account->phase < PHASE_COUNT &&
+                    (uint64_t)account->idiom < IDIOM_COUNT;
     }
     for (size_t i = 0; i < stored.edge_count; i++) {
         const struct stored_edge *edge = &stored.edges[i];

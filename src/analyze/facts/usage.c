@@ -1,5 +1,6 @@
 // GPU time by kernel and origin, and each step's arithmetic against the GPU's peak.
 #include "analyze/facts/parts.h"
+#include "analyze/replay/replay.h"
 #include "analyze/roofline/costs.h"
 #include "analyze/roofline/gpus.h"
 #include "analyze/roofline/roofline.h"
@@ -55,13 +56,16 @@ static struct error *find_usage(struct measuring *measuring, const struct item *
     return ARRAY_PUSH(&measuring->usages, usage);
 }
 
-// MFU counts products, convolutions and attention, as is usual. An operator's arithmetic goes with
-// its first such kernel, which also tells whether fp32 ran as TF32.
-static void count_arithmetic(struct measuring *measuring, const struct item *work, size_t usage,
-                             struct open_call *call, struct step *step)
+// MFU counts products, convolutions and attention, as is usual, and nothing that is done a second
+// time. An operator's arithmetic goes with its first such kernel, which also tells whether fp32 ran
+// as TF32.
+static void count_arithmetic(struct measuring *measuring, const struct item *work,
+                             const struct cost *cost, struct open_call *call, struct step *step)
 {
-    const struct cost *cost = &measuring->costs.items[usage];
+    const double longest = 1e15;
     double peak = measuring->peaks.tflops[cost->precision];
+    if (!step->rows)
+        step->rows = whole_ns(fmin(cost->rows, longest));
     if (!cost->is_product || cost->flops == 0 || peak == 0)
         return;
     step->counted += item_duration(work);
@@ -70,7 +74,10 @@ static void count_arithmetic(struct measuring *measuring, const struct item *wor
                              own != KERNEL_ATTENTION && own != KERNEL_OTHER))
         return;
     call->is_counted = true;
-    step->ideal += (int64_t)(cost->flops / peak / 1e3 < 1e15 ? cost->flops / peak / 1e3 : 0);
+    step->ideal += (int64_t)(cost->flops / peak / 1e3 < longest ? cost->flops / peak / 1e3 : 0);
+    if (measuring->peaks.gigabytes_per_second > 0)
+        step->weights +=
+            whole_ns(fmin(cost->weight_bytes / measuring->peaks.gigabytes_per_second, longest));
 }
 
 static struct error *add_plain_work(struct measuring *measuring, const struct item *work,
@@ -110,10 +117,12 @@ static struct error *add_work(struct measuring *measuring, struct origins *origi
     struct open_call *call = &measuring->recent[origin.operator_call % COUNT_OF(measuring->recent)];
     usage->calls += call->call != origin.operator_call;
     if (call->call != origin.operator_call)
-        *call = (struct open_call){.call = origin.operator_call};
+        *call =
+            (struct open_call){.call = origin.operator_call, .is_counted = origin.is_recomputed};
     size_t step = origin.shapes ? launching_step(model, &facts->steps, work) : facts->steps.count;
     if (step < facts->steps.count)
-        count_arithmetic(measuring, work, place, call, &facts->steps.items[step]);
+        count_arithmetic(measuring, work, &measuring->costs.items[place], call,
+                         &facts->steps.items[step]);
     return NULL;
 }
 

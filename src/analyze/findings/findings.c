@@ -100,13 +100,13 @@ static enum urgency urgency_of(const struct finding *finding)
     return finding->is_one_off ? URGENCY_ONE_OFF : URGENCY_LOOP;
 }
 
-// Time without a prediction ranks as if half of it could be gained.
+// Time without a prediction ranks as if it were assumed to halve.
 static double worth_of(const struct job_graph *job, const struct finding *finding)
 {
     if (finding->has_gain)
-        return (double)finding->gain >= job->step * NO_GAIN_SHARE ? (double)finding->gain : 0;
+        return (double)finding->gain >= job->step * NO_GAIN_SHARE ? (double)finding->gain_low : 0;
     return finding->accounts.count > 0 && !finding->is_one_off
-               ? (double)finding->cost / job->steps / 2
+               ? (double)finding->cost / job->steps / 2 * SURE_OF_SPEED_UP
                : 0;
 }
 

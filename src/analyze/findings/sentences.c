@@ -183,6 +183,9 @@ void append_prediction(struct text *out, const struct job_graph *job, const stru
         (double)finding->gain * job->steps > (double)finding->cost * (1 + 2 * FINDING_SHARE))
         text_append(
             out, STR(" The gain is more than its cost, since the fix shortens other waits too."));
+    if ((double)finding->gain >= job->step * NO_GAIN_SHARE)
+        text_format(out, " Expect %s to %s.", in_words(job->step - (double)finding->gain_high).text,
+                    in_words(job->step - (double)finding->gain_low).text);
     if (job->overview.is_estimate)
         text_append(out, STR(" This is an estimate, from a sample of the job's graph."));
 }

@@ -1,5 +1,6 @@
 #include "analyze/roofline/costs.h"
 
+#include "base/parse.h"
 #include "trace/lists.h"
 #include "trace/patterns.h"
 
@@ -70,12 +71,16 @@ struct entry {
     size_t padding;
     size_t dilation;
     size_t is_causal;
+    size_t window;  // How far it looks back; 0 if it has no such argument.
+    size_t offsets; // Of packed sequences' queries. The keys' follow, and then each one's longest.
 };
 
 static struct cost product_of(const struct inputs *inputs, double batches, double m, double n,
                               double k, const struct tensor *a, const struct tensor *bias)
 {
     double outputs = batches * m * n;
+    if (str_contains(list_item(inputs->call.types, (size_t)(a - inputs->at)), "Float4"))
+        k *= 2; // Each element holds two.
     // fp8 and int8 products give at least 16 bits.
     double output_bytes = a->element_bytes > 0 ? outputs * fmax(a->element_bytes, 2) : 0;
     return (struct cost){.flops = outputs * 2 * k + (bias && bias->rank >= 0 ? outputs : 0),
@@ -95,6 +100,10 @@ static struct cost matrix_product(const struct inputs *inputs, const struct entr
         return (struct cost){0};
     struct cost cost = product_of(inputs, fmax(a->elements / (m * k), b->elements / (k * n)), m, n,
                                   k, a, entry->has_bias ? inputs->at : NULL);
+    if (b->rank == 2) {
+        cost.rows = a->elements / k;
+        cost.weight_bytes = bytes_in(b);
+    }
     // With out=, the result is the last input as well, and is not read.
     for (const struct tensor *last = b + 1; last < inputs->at + MAX_INPUTS; last++)
         if (cost.bytes > 0 && last->rank > 1 && size_from_end(last, 2) == m &&
@@ -110,8 +119,11 @@ static struct cost linear(const struct inputs *inputs, const struct entry *entry
     double k = size_from_end(a, 1);
     if (weight->rank != 2 || k == 0 || k != size_from_end(weight, 1))
         return (struct cost){0};
-    return product_of(inputs, 1, a->elements / k, size_from_end(weight, 2), k, a,
-                      entry->has_bias ? weight + 1 : NULL);
+    struct cost cost = product_of(inputs, 1, a->elements / k, size_from_end(weight, 2), k, a,
+                                  entry->has_bias ? weight + 1 : NULL);
+    cost.rows = a->elements / k;
+    cost.weight_bytes = bytes_in(weight);
+    return cost;
 }
 
 // The groups share out the rows, the columns or the inner size, so each is counted once.
@@ -193,22 +205,66 @@ static struct cost convolution_backward(const struct inputs *inputs, const struc
         .is_product = true};
 }
 
-// Query, key and value are [B, H, S, D], or [B, S, H, D] below PyTorch's own entry points. The
-// backward pass has five products to the forward's two.
+// A negative number where it is absent, which is also how PyTorch says "no limit".
+static double number_at(const struct inputs *inputs, size_t place)
+{
+    int64_t number = -1;
+    struct error *err = parse_integer(argument(inputs, place), -1, INT32_MAX, &number);
+    bool is_given = !err;
+    error_destroy(err);
+    return is_given ? (double)number : -1;
+}
+
+// The share of a square of queries and keys that lies beyond that reach, on one side.
+static double share_beyond(double reach, double length)
+{
+    double side = reach > 0 ? fmax(1 - reach / length, 0) : 0;
+    return side * side / 2;
+}
+
+// The share of all pairs of a query and a key that its mask and its window leave.
+static double share_attended(const struct inputs *inputs, const struct entry *entry, double length)
+{
+    struct str causal = argument(inputs, entry->is_causal);
+    double left = 0, right = 0;
+    if (entry->window && str_contains(inputs->call.name, "flash")) {
+        left = number_at(inputs, entry->window) + 1;
+        right = number_at(inputs, entry->window + 1) + 1;
+    } else if (entry->window) {
+        left = number_at(inputs, entry->window);
+    }
+    bool is_causal = !str_is(causal, "False") && !str_is(causal, "0");
+    return 1 - share_beyond(left, length) - (is_causal ? 0.5 : share_beyond(right, length));
+}
+
+// The length of each sequence. The lengths of packed ones are not recorded, so they are known only
+// where all are as long as the longest. Otherwise 0.
+static double sequence_length(const struct inputs *inputs, const struct entry *entry, size_t side)
+{
+    const struct tensor *tensor = &inputs->at[entry->first + side];
+    const struct tensor *offsets = &inputs->at[entry->offsets + side];
+    if (!entry->offsets || offsets->rank != 1) {
+        bool has_heads_first = CONTAINS_ANY(inputs->call.name, "scaled_dot_product", "cudnn");
+        return tensor->rank == 4 ? (double)tensor->sizes[has_heads_first ? 2 : 1] : 0;
+    }
+    double longest = number_at(inputs, entry->offsets + 2 + side);
+    return longest * (offsets->elements - 1) == size_from_end(tensor, 3) ? longest : 0;
+}
+
+// Query, key and value are [B, H, S, D]; below PyTorch's own entry points and cuDNN's, [B, S, H,
+// D]; or packed, [T, H, D]. The backward pass has five products to the forward's two.
 static struct cost attention(const struct inputs *inputs, const struct entry *entry)
 {
     const struct tensor *query = &inputs->at[entry->first], *key = query + 1, *value = query + 2;
-    struct str causal = argument(inputs, entry->is_causal);
-    if (query->rank != 4 || key->rank != 4 || value->rank != 4 || causal.length == 0 ||
-        query->sizes[3] <= 0)
+    double queries = sequence_length(inputs, entry, 0), keys = sequence_length(inputs, entry, 1);
+    double depth = size_from_end(query, 1), value_depth = size_from_end(value, 1);
+    if (queries <= 0 || keys <= 0 || depth <= 0 || value->rank != key->rank ||
+        argument(inputs, entry->is_causal).length == 0)
         return (struct cost){0};
-    size_t length = str_contains(inputs->call.name, "scaled_dot_product") ? 2 : 1;
-    double rows = query->elements / (double)query->sizes[3], keys = (double)key->sizes[length];
-    bool is_masked = !str_is(causal, "False") && !str_is(causal, "0");
-    if (is_masked && query->sizes[length] != key->sizes[length])
+    double share = share_attended(inputs, entry, keys), rows = query->elements / depth;
+    if (share < 1 && queries != keys)
         return (struct cost){0};
-    double pairs = rows * keys / (is_masked ? 2 : 1), depth = (double)query->sizes[3],
-           value_depth = (double)value->sizes[3];
+    double pairs = rows * keys * share;
     double moved = bytes_in(query) + bytes_in(key) + bytes_in(value) +
                    rows * value_depth * query->element_bytes;
     bool is_backward = entry->first > 0;
@@ -262,13 +318,13 @@ static struct cost elementwise(const struct inputs *inputs, const struct entry *
 
 // Names are without "aten::", and in-place ones without their underscore.
 static const struct entry entries[] = {
-    {.names = "mm bmm matmul mv dot _int_mm _scaled_mm", .cost = matrix_product},
+    {.names = "mm bmm matmul mv dot _int_mm _scaled_mm _scaled_mm_v2", .cost = matrix_product},
     {.names = "addmm baddbmm addmv _addmm_activation",
      .cost = matrix_product,
      .first = 1,
      .has_bias = true},
     {.names = "linear vllm::rocm_unquantized_gemm", .cost = linear, .has_bias = true},
-    {.names = "_grouped_mm _scaled_grouped_mm", .cost = grouped_product},
+    {.names = "_grouped_mm _scaled_grouped_mm _scaled_grouped_mm_v2", .cost = grouped_product},
     {.names = "convolution _convolution conv1d conv2d conv3d",
      .cost = convolution,
      .stride = 3,
@@ -291,9 +347,29 @@ static const struct entry entries[] = {
     {.names = "_scaled_dot_product_efficient_attention _scaled_dot_product_cudnn_attention",
      .cost = attention,
      .is_causal = 6},
-    {.names = "_flash_attention_forward", .cost = attention, .is_causal = 8},
-    {.names = "_efficient_attention_forward", .cost = attention, .is_causal = 9},
-    {.names = "_scaled_dot_product_flash_attention_backward _flash_attention_backward",
+    {.names = "_flash_attention_forward",
+     .cost = attention,
+     .is_causal = 8,
+     .window = 11,
+     .offsets = 3},
+    {.names = "_cudnn_attention_forward", .cost = attention, .is_causal = 10, .offsets = 4},
+    {.names = "_efficient_attention_forward",
+     .cost = attention,
+     .is_causal = 9,
+     .window = 13,
+     .offsets = 4},
+    {.names = "_flash_attention_backward",
+     .cost = attention,
+     .first = 1,
+     .is_causal = 11,
+     .window = 15,
+     .offsets = 6},
+    {.names = "_cudnn_attention_backward",
+     .cost = attention,
+     .first = 1,
+     .is_causal = 14,
+     .offsets = 9},
+    {.names = "_scaled_dot_product_flash_attention_backward",
      .cost = attention,
      .first = 1,
      .is_causal = 11},
@@ -301,7 +377,12 @@ static const struct entry entries[] = {
      .cost = attention,
      .first = 1,
      .is_causal = 11},
-    {.names = "_efficient_attention_backward", .cost = attention, .first = 1, .is_causal = 14},
+    {.names = "_efficient_attention_backward",
+     .cost = attention,
+     .first = 1,
+     .is_causal = 14,
+     .window = 18,
+     .offsets = 6},
     {.names = "_scaled_dot_product_cudnn_attention_backward",
      .cost = attention,
      .first = 1,

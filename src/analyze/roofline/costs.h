@@ -16,6 +16,8 @@ struct operator_call {
 struct cost {
     double flops;             // 0 if unknown, or if it only moves data.
     double bytes;             // 0 if unknown.
+    double rows;              // Of a product with one matrix, as a layer has its weights,
+    double weight_bytes;      // and the size of that matrix.
     enum precision precision; // Of its main input.
     bool is_product;          // It can run on tensor cores.
     bool is_misaligned;       // A 16-bit product with an inner or last size that 8 does not divide.

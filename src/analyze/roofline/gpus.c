@@ -84,9 +84,22 @@ static bool has_word(struct str name, struct str word)
     return false;
 }
 
+// A virtual GPU's name ends in its memory and its series, as "A100-20C" and "L40S-12Q" do.
+static bool is_virtual(struct str name)
+{
+    if (name.length < 3 || !strchr("ABCQ", name.bytes[name.length - 1]))
+        return false;
+    size_t digits = name.length - 1;
+    while (digits > 0 && isdigit((unsigned char)name.bytes[digits - 1]))
+        digits--;
+    return digits > 0 && digits < name.length - 1 && name.bytes[digits - 1] == '-';
+}
+
 static struct peaks peaks_named(struct str name)
 {
     // A slice of a GPU, or a laptop's or other variant of one, has rates of its own.
+    if (is_virtual(name))
+        return (struct peaks){0};
     static const char *const variants[] = {"MIG", "LAPTOP", "TI", "D"};
     for (size_t i = 0; i < COUNT_OF(variants); i++)
         if (has_word(name, str_from(variants[i])))

@@ -11,6 +11,7 @@ const struct rule allocation_in_loop_rule = {
     .title = "Memory is allocated inside the loop",
     .causes = CAUSE(ALLOCATING),
     .factor = 0,
+    .deletes_its_time = true,
     .assumes = "the loop allocated nothing",
     .describe = describe,
     .advice = "Allocate once and reuse the buffers, or use a pool (cudaMallocAsync).",

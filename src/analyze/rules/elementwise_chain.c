@@ -4,6 +4,7 @@
 static void describe(struct text *out, const struct job_graph *job, const struct finding *finding)
 {
     describe_kernels(out, job, finding, "that were short and elementwise ran in chains");
+    append_idioms(out, job, finding);
 }
 
 const struct rule elementwise_chain_rule = {
@@ -19,4 +20,5 @@ const struct rule elementwise_chain_rule = {
     .advice_for_pytorch =
         "Fuse them with torch.compile, or use the fused form of the operator or optimizer.",
     .advice_for_jax = "Put them under one jax.jit.",
+    .fitting_advice = advice_for_idioms,
 };

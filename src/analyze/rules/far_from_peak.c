@@ -1,11 +1,16 @@
 // Kernels with a known limit that no other rule explains: how far they are from it, and where.
 #include "analyze/rules/rule.h"
+#include "trace/lists.h"
+
+enum {
+    MOST_SIZES = 8
+};
 
 // A flaw that is too small for its own rule leaves its kernels to this one.
 static bool claims(const struct job_graph *job, const struct account *account)
 {
     (void)job;
-    return account->ideal > 0 && ideal_share(account) < WELL_TUNED_SHARE;
+    return account->ideal > 0 && !is_well_tuned(ideal_share(account));
 }
 
 static struct error *change(const struct job_graph *job, const struct finding *finding,
@@ -31,6 +36,44 @@ static void describe(struct text *out, const struct job_graph *job, const struct
     text_format(out, ", on %.200s.", names_text(job->trace->names, finding->largest->shapes).bytes);
 }
 
+// The sizes of the longest call's first input that has two or more. Returns their number, or 0.
+static int main_input(const struct job_graph *job, const struct finding *finding, int64_t *sizes)
+{
+    struct str shapes = names_text(job->trace->names, finding->largest->shapes);
+    for (size_t place = 0; place < 2; place++) {
+        int rank = list_integers(list_item(shapes, place), sizes, MOST_SIZES);
+        if (rank >= 2)
+            return rank;
+    }
+    return 0;
+}
+
+static const char *fitting_advice(const struct job_graph *job, const struct finding *finding)
+{
+    int64_t sizes[MOST_SIZES];
+    int rank = main_input(job, finding, sizes);
+    struct str kind = names_text(job->trace->names, finding->subject);
+    if (finding->sums.total < finding->sums.count * SHORT_KERNEL)
+        return "The likely reason is that each is too short to fill the GPU. Give each more work, "
+               "with a larger batch, or fuse them.";
+    if (rank == 0)
+        return NULL;
+    int64_t rows = sizes[rank - 2], last = sizes[rank - 1];
+    if (str_is(kind, kernel_kind_names[KERNEL_ATTENTION]) && last > LARGEST_USUAL_HEAD)
+        return "The likely reason is the head size: attention kernels are tuned for 64 and 128. "
+               "Use "
+               "more and smaller heads, or a newer kernel that is tuned for this size.";
+    if (!str_is(kind, kernel_kind_names[KERNEL_GEMM]))
+        return NULL;
+    if (rank == 2 && rows < SMALL_BATCH)
+        return "The likely reason is the small batch: the longest product has too few rows to fill "
+               "the GPU. Raise the batch size, or join several such products into one.";
+    if (last % TILE_MULTIPLE != 0)
+        return "The likely reason is the shape: the longest product's inner size is no multiple of "
+               "64. Pad it to one.";
+    return NULL;
+}
+
 const struct rule far_from_peak_rule = {
     .key = "far_from_peak",
     .title = "Kernels run far from the GPU's peak",
@@ -44,4 +87,5 @@ const struct rule far_from_peak_rule = {
     .advice = "See their shapes and what bounds them with `warpline stats -r roofline_sum`. Larger "
               "batches, sizes that the libraries are tuned for, and a smaller type all bring a "
               "kernel nearer.",
+    .fitting_advice = fitting_advice,
 };

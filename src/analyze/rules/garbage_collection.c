@@ -18,6 +18,7 @@ const struct rule garbage_collection_rule = {
     .causes = CAUSE(COLLECTING),
     .is_worth_telling = has_long_pause,
     .factor = 0,
+    .deletes_its_time = true,
     .assumes = "there were no pauses",
     .describe = describe,
     .advice = "Call gc.freeze() after set-up, or gc.disable() and collect at a step of your "

@@ -34,8 +34,7 @@ static const char *fitting_advice(const struct job_graph *job, const struct find
         return is_pytorch ? data_loader_rule.advice_for_pytorch : data_loader_rule.advice;
     if (phase == PHASE_CHECKPOINT)
         return is_pytorch ? checkpoint_io_rule.advice_for_pytorch : checkpoint_io_rule.advice;
-    if (phase == PHASE_EVALUATION)
-        return "Evaluate less often, on less data, or in a process of its own.";
+
     if (phase == PHASE_OPTIMIZER && is_pytorch)
         return "The optimizer's own Python holds the GPU up. Use its fused form (fused=True, or "
                "else foreach=True), or capture it in a CUDA graph.";

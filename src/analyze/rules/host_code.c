@@ -21,8 +21,7 @@ static void describe(struct text *out, const struct job_graph *job, const struct
 
 static const char *fitting_advice(const struct job_graph *job, const struct finding *finding)
 {
-    if (finding->subject && finding->largest->phase == PHASE_EVALUATION)
-        return "Evaluate less often, on less data, or in a process of its own.";
+
     if (finding->subject && finding->largest->phase == PHASE_DATA)
         return data_loader_rule.advice;
     if (finding->subject && finding->largest->phase == PHASE_CHECKPOINT)

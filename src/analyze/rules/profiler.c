@@ -11,6 +11,7 @@ const struct rule profiler_rule = {
     .title = "The profiler itself takes time",
     .causes = CAUSE(PROFILER),
     .factor = 0,
+    .deletes_its_time = true,
     .assumes = "the profiler took none",
     .describe = describe,
     .advice = "Record less: fewer sources, no stacks, or a shorter time. The job does not have "

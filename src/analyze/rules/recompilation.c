@@ -11,6 +11,7 @@ const struct rule recompilation_rule = {
     .title = "Code is compiled inside the loop",
     .causes = CAUSE(COMPILING),
     .factor = 0,
+    .deletes_its_time = true,
     .assumes = "nothing were compiled after the first step",
     .describe = describe,
     .advice = "Keep shapes steady by padding, or compile each shape before the loop.",

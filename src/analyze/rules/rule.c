@@ -23,6 +23,38 @@ struct error *apply_fix(const struct job_graph *job, const struct finding *findi
     return NULL;
 }
 
+static bool assumes_a_speed_up(const struct rule *rule)
+{
+    return rule->factor > 0 || rule->is_last_resort;
+}
+
+// At best, time that the rule only assumes to shrink is gone, but for what the GPU's peak demands.
+static struct error *bound_gain(struct job_graph *job, struct finding *finding,
+                                struct change_set *change)
+{
+    const struct rule *rule = finding->rule;
+    double sure = assumes_a_speed_up(rule) ? SURE_OF_SPEED_UP
+                  : rule->deletes_its_time ? SURE_OF_REMOVAL
+                                           : SURE_OF_HIDING;
+    if (rule->caveat == caveat_of_host_time && rule->caveat(job, finding))
+        sure *= SURE_OF_INFLATED;
+    double best = (double)finding->gain;
+    if (assumes_a_speed_up(rule)) {
+        for (size_t i = 0; i < finding->accounts.count; i++) {
+            double *factor = &change->factors[finding->accounts.items[i]];
+            const struct account *row = job->accounts.items[finding->accounts.items[i]].row;
+            // Fused kernels, and those of another type, are not bound by the limits of these.
+            *factor = rule->is_last_resort ? ideal_share(row) : 0;
+        }
+        struct step_time fixed;
+        TRY(job_predict(job, change, &fixed));
+        best = fmax(best, job->step - fixed.mean);
+    }
+    finding->gain_low = whole_ns((double)finding->gain * sure);
+    finding->gain_high = whole_ns(best + (job->step - best) * FINDING_SHARE);
+    return NULL;
+}
+
 struct error *predict_gain(struct job_graph *job, struct finding *finding)
 {
     const struct rule *rule = finding->rule;
@@ -36,7 +68,7 @@ struct error *predict_gain(struct job_graph *job, struct finding *finding)
     TRY(job_predict(job, &change, &fixed));
     finding->has_gain = true;
     finding->gain = most(whole_ns(job->step) - whole_ns(fixed.mean), 0);
-    return NULL;
+    return bound_gain(job, finding, &change);
 }
 
 int64_t by_subject(const struct account *account)

@@ -15,7 +15,9 @@ struct finding {
     bool is_one_off; // It lies before or after the loop.
     int64_t cost;    // Over the whole capture, for the mean process.
     bool has_gain;
-    int64_t gain; // What its fix takes off the mean step; without steps, off the whole span.
+    int64_t gain;     // What its fix takes off the mean step; without steps, off the whole span.
+    int64_t gain_low; // The range in which a second run should fall.
+    int64_t gain_high;
 
     // Its worst instance.
     size_t place; // Of the process, in the facts.
@@ -45,7 +47,7 @@ struct finding {
 };
 typedef ARRAY(struct finding) finding_list;
 
-// The order of the list. Within each, the greatest gain comes first.
+// The order of the list. Within each, the greatest sure gain comes first.
 enum urgency {
     URGENCY_MISSING_RANK = -3,
     URGENCY_HANG,
@@ -82,7 +84,8 @@ struct rule {
     struct error *(*change)(const struct job_graph *job, const struct finding *finding,
                             struct change_set *out);
     bool (*can_predict)(const struct job_graph *job, const struct finding *finding); // May be NULL.
-    const char *assumes; // What its gain rests on, to follow "If". NULL if it predicts none.
+    bool deletes_its_time; // Its fix does not just hide that time, or shorten it.
+    const char *assumes;   // What its gain rests on, to follow "If". NULL if it predicts none.
 
     finding_words *describe;
     finding_words *place; // NULL for the places of its accounts.
@@ -118,6 +121,9 @@ MUST_CHECK struct error *hide_behind_kernels(const struct job_graph *job,
 MUST_CHECK struct error *fuse_kernels(const struct job_graph *job, const struct finding *finding,
                                       struct change_set *out);
 finding_words append_idle_time;
+// What its chains of kernels compute, and the fix for the largest. That may be NULL.
+finding_words append_idioms;
+const char *advice_for_idioms(const struct job_graph *job, const struct finding *finding);
 void append_overlap_limit(struct text *out, const struct job_graph *job,
                           const struct finding *finding);
 // "5 copies of 50.0 MB in all", and then "They moved 3.3 GB/s."

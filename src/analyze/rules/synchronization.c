@@ -29,6 +29,7 @@ const struct rule synchronization_rule = {
     .title = "Synchronising drains the GPU's queue",
     .causes = CAUSE(WAIT) | CAUSE(RESTART) | CAUSE(READ_BACK),
     .change = change,
+    .deletes_its_time = true,
     .assumes = "those calls were gone",
     .describe = describe,
     .advice = "Keep results on the GPU and read them less often. Order streams with events, and "

@@ -1,11 +1,63 @@
 // Each operator of a chain writes to memory what the next one reads.
 #include "analyze/rules/rule.h"
 
+static const struct {
+    const char *name;
+    const char *advice;
+} idioms[IDIOM_COUNT] = {
+    [IDIOM_RMS_NORM] = {"RMSNorm",
+                        "Replace the hand-written RMSNorm with torch.nn.RMSNorm or "
+                        "torch.nn.functional.rms_norm, or fuse all of these with torch.compile."},
+    [IDIOM_ROTARY] = {"rotary embeddings", "Apply the rotary embedding with one fused kernel, or "
+                                           "fuse all of these with torch.compile."},
+    [IDIOM_GATED_ACTIVATION] =
+        {"gated activations",
+         "Use a fused SwiGLU kernel, or fuse all of these with torch.compile."},
+    [IDIOM_OPTIMIZER] = {"an optimizer's loop", "Create the optimizer with fused=True, or else "
+                                                "foreach=True. torch.compile fuses the rest."},
+};
+
+static double time_of_idiom(const struct job_graph *job, const struct finding *finding,
+                            enum idiom idiom)
+{
+    double time = 0;
+    for (size_t i = 0; i < finding->accounts.count; i++) {
+        const struct account *row = job->accounts.items[finding->accounts.items[i]].row;
+        time += row->idiom == idiom ? (double)row->total : 0;
+    }
+    return time / (double)job->taking_part;
+}
+
+void append_idioms(struct text *out, const struct job_graph *job, const struct finding *finding)
+{
+    bool has_any = false;
+    for (enum idiom idiom = IDIOM_NONE + 1; idiom < IDIOM_COUNT; idiom++) {
+        double share = time_of_idiom(job, finding, idiom) / fmax(finding->sums.total, 1);
+        if (share < FINDING_SHARE)
+            continue;
+        text_format(out, "%s %s (%.0f%%)", has_any ? "," : " The chains hold", idioms[idiom].name,
+                    share * 100);
+        has_any = true;
+    }
+    if (has_any)
+        text_append_char(out, '.');
+}
+
+const char *advice_for_idioms(const struct job_graph *job, const struct finding *finding)
+{
+    enum idiom largest = IDIOM_NONE;
+    for (enum idiom idiom = IDIOM_NONE + 1; idiom < IDIOM_COUNT; idiom++)
+        if (time_of_idiom(job, finding, idiom) > time_of_idiom(job, finding, largest))
+            largest = idiom;
+    return idioms[largest].advice;
+}
+
 static void describe(struct text *out, const struct job_graph *job, const struct finding *finding)
 {
     describe_kernels(
         out, job, finding,
         "of elementwise, reducing and copying operators ran in chains, each through memory");
+    append_idioms(out, job, finding);
 }
 
 const struct rule unfused_operators_rule = {
@@ -20,4 +72,5 @@ const struct rule unfused_operators_rule = {
     .advice = "Fuse them with torch.compile, or use a fused form of the whole: "
               "torch.nn.functional.rms_norm, a fused rotary embedding or activation, an optimizer "
               "with fused=True.",
+    .fitting_advice = advice_for_idioms,
 };

@@ -42,7 +42,7 @@ static struct error *whatif(const struct arguments *arguments)
             TRY(ARRAY_PUSH(&fixes, value));
         }
     }
-    struct facts_request request = {.wanted = FACTS_GRAPH,
+    struct facts_request request = {.wanted = FACTS_GRAPH | FACTS_STEP_DETAILS,
                                     .step_pattern = arguments_value(arguments, "step-range"),
                                     .scalings = scalings.items,
                                     .scaling_count = scalings.count};
