@@ -226,3 +226,13 @@ def test_a_well_known_chain_is_named(operators, words):
     chain = [f"kernel elementwise_kernel 1ms op=aten::{name}" for name in operators.split()]
     (finding,) = faults(run_timeline("\n".join([*chain, "tuned 10ms"])))
     assert words in finding["evidence"] and words in finding["advice"]
+
+
+def test_without_a_gpu_other_code_ranks_before_the_models_own_arithmetic():
+    trace = Trace()
+    for start in range(0, 50 * MS, 10 * MS):
+        trace.range("step", start, 10 * MS).range("backward", start, 7 * MS)
+        trace.range("aten::mm", start, 7 * MS, kind="operator").range(
+            "stats", start + 7 * MS, 3 * MS
+        )
+    assert columns(faults(trace.save()), "subject") == [("stats",), ("backward",)]

@@ -19,9 +19,30 @@ static void describe(struct text *out, const struct job_graph *job, const struct
     text_format(out, "; the longest stretch took %s.", in_words((double)finding->duration).text);
 }
 
+// Without a GPU, the model's arithmetic is host time too, and no waste.
+static bool is_of_the_model(const struct job_graph *job, const struct finding *finding)
+{
+    int64_t phase = finding->largest->phase;
+    return !job->has_gpu && job->trace->event_counts[EVENT_OPERATOR] > 0 &&
+           (phase == PHASE_FORWARD || phase == PHASE_BACKWARD);
+}
+
+static bool may_gain_nothing(const struct job_graph *job, const struct finding *finding)
+{
+    bool is_of_many_things = !finding->subject && finding->largest->subject;
+    return is_of_many_things || is_of_the_model(job, finding);
+}
+
 static const char *fitting_advice(const struct job_graph *job, const struct finding *finding)
 {
 
+    if (finding->subject && is_of_the_model(job, finding))
+        return "This is the model's own work; `warpline stats -r op_cpu_sum` has its operators. A "
+               "GPU, "
+               "a smaller type or a compiler may make it quicker.";
+    if (finding->subject && finding->largest->phase == PHASE_OPTIMIZER &&
+        job->overview.framework == FRAMEWORK_PYTORCH)
+        return "Create the optimizer with fused=True, or else foreach=True.";
     if (finding->subject && finding->largest->phase == PHASE_DATA)
         return data_loader_rule.advice;
     if (finding->subject && finding->largest->phase == PHASE_CHECKPOINT)
@@ -41,6 +62,7 @@ const struct rule host_code_rule = {
     .group_of = by_subject,
     .is_last_resort = true,
     .factor = 0.5,
+    .may_gain_nothing = may_gain_nothing,
     .assumes = "it took half the time",
     .describe = describe,
     .advice = "Make that code quicker, run it less often, or run it beside the rest of the step.",

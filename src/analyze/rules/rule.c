@@ -38,6 +38,8 @@ static struct error *bound_gain(struct job_graph *job, struct finding *finding,
                                            : SURE_OF_HIDING;
     if (rule->caveat == caveat_of_host_time && rule->caveat(job, finding))
         sure *= SURE_OF_INFLATED;
+    if (rule->may_gain_nothing && rule->may_gain_nothing(job, finding))
+        sure = 0;
     double best = (double)finding->gain;
     if (assumes_a_speed_up(rule)) {
         for (size_t i = 0; i < finding->accounts.count; i++) {

@@ -85,7 +85,9 @@ struct rule {
                             struct change_set *out);
     bool (*can_predict)(const struct job_graph *job, const struct finding *finding); // May be NULL.
     bool deletes_its_time; // Its fix does not just hide that time, or shorten it.
-    const char *assumes;   // What its gain rests on, to follow "If". NULL if it predicts none.
+    bool (*may_gain_nothing)(const struct job_graph *job,
+                             const struct finding *finding); // Or NULL.
+    const char *assumes; // What its gain rests on, to follow "If". NULL if it predicts none.
 
     finding_words *describe;
     finding_words *place; // NULL for the places of its accounts.
