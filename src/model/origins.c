@@ -94,8 +94,11 @@ static name_id module_around(const struct model *model, const struct item *item)
 }
 
 // Some sources give a stack only to the outermost operator, and some only to launches.
-static stack_id stack_of_operator(const struct model *model, const struct item *item)
+static stack_id stack_of_operator(const struct origins *origins, const struct item *item)
 {
+    const struct model *model = origins->model;
+    if (!origins->has_stacks)
+        return 0;
     const struct item *around = item;
     for (size_t depth = 0; around && depth < DEEPEST_SEARCH;
          depth++, around = parent_of(&model->operators, around))
@@ -154,7 +157,7 @@ struct error *origin_of_item(struct origins *origins, const struct item *item, s
         item->kind == EVENT_OPERATOR ? item : innermost_around_item(model, &model->operators, item);
     if (innermost) {
         TRY(describe_operator(origins, innermost, out));
-        out->stack = out->stack ? out->stack : stack_of_operator(model, innermost);
+        out->stack = out->stack ? out->stack : stack_of_operator(origins, innermost);
     }
     const struct item *around = innermost, *forward = NULL;
     for (size_t depth = 0; around && !forward && depth < DEEPEST_SEARCH;
@@ -169,7 +172,7 @@ struct error *origin_of_item(struct origins *origins, const struct item *item, s
     if (forward && !(module && module->start > forward->end)) {
         out->module = module_around(model, forward);
         out->stack =
-            stack_of_operator(model, forward) ? stack_of_operator(model, forward) : out->stack;
+            stack_of_operator(origins, forward) ? stack_of_operator(origins, forward) : out->stack;
     }
     origins->last_call = item;
     origins->last = *out;
@@ -217,6 +220,7 @@ struct error *origins_init(struct origins *origins, const struct model *model)
 {
     *origins =
         (struct origins){.model = model,
+                         .has_stacks = stacks_count(model->trace->stacks) > 1,
                          .is_empty = model->operators.count == 0 && model->modules.count == 0 &&
                                      !has_own_origins(model->rows)};
     if (origins->is_empty)

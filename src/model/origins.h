@@ -46,7 +46,8 @@ struct graph_matching {
 // One thread at a time may use it.
 struct origins {
     const struct model *model;
-    bool is_empty;                           // No work has any.
+    bool is_empty; // No work has any.
+    bool has_stacks;
     ARRAY(struct numbered_operator) forward; // By sequence number.
     graph_node_list nodes;                   // By capture and position.
     uint32_t *node_of;                       // For each item of the work, or NULL without graphs.
