@@ -1,5 +1,6 @@
 #include "analyze/matching.h"
 
+#include "analyze/pairing.h"
 #include "base/deadline.h"
 #include "base/median.h"
 #include "trace/lists.h"
@@ -188,6 +189,28 @@ static bool is_safe_in_group(const struct matcher *matcher, const int64_t *key,
     return true;
 }
 
+// The ranks of a pipeline are its stages in order.
+static struct error *match_as_pipeline(struct matcher *matcher, const channel *ranks, size_t total)
+{
+    CLEANUP(free_pointer) ARRAY(struct stage_transfers) stages = {0};
+    CLEANUP(free_pointer) transfer_pairs pairs = {0};
+    for (size_t i = 0; i < ranks->count; i++)
+        TRY(ARRAY_PUSH(&stages, (struct stage_transfers){.all = ranks->items[i].all,
+                                                         .places = ranks->items[i].places.items,
+                                                         .count = ranks->items[i].places.count}));
+    TRY(pair_transfers(stages.items, stages.count, &pairs));
+    matcher->matching->unsafe += pairs.count ? 0 : total;
+    matcher->matching->has_unpaired |= pairs.count == 0;
+    for (size_t i = 0; i < pairs.count; i++) {
+        struct matched halves[2];
+        for (size_t side = 0; side < 2; side++)
+            halves[side] = (struct matched){.rank = ranks->items[pairs.items[i].stages[side]].rank,
+                                            .collective = pairs.items[i].halves[side]};
+        TRY(matcher->matching->visit(matcher->matching->context, halves, 2));
+    }
+    return NULL;
+}
+
 static struct error *match_channel(struct matcher *matcher, const int64_t *key, channel *ranks)
 {
     int64_t from = 0, to = INT64_MAX;
@@ -203,6 +226,9 @@ static struct error *match_channel(struct matcher *matcher, const int64_t *key, 
         return NULL;
     bool is_safe = key[KEY_COMMUNICATOR] ? is_safe_in_group(matcher, key, ranks, from, to)
                                          : is_safe_to_assume(matcher, key, ranks, from, to);
+    if (!is_safe &&
+        is_point_to_point(names_text(matcher->trace->names, nth(ranks->items, 0)->operation)))
+        return match_as_pipeline(matcher, ranks, total);
     if (!is_safe) {
         matcher->matching->unsafe += total;
         return NULL;

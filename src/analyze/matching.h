@@ -22,6 +22,7 @@ struct matching {
     // These count each rank's collectives.
     size_t assumed; // Matched, though their group is unknown: all ranks run them, and end together.
     size_t unsafe;  // Not matched, since their group is unknown and that is not so.
+    bool has_unpaired; // Some of those are sends and receives.
 };
 
 MUST_CHECK struct error *match_collectives(const struct trace *trace,

@@ -180,8 +180,10 @@ static struct error *describe_kernel(struct listing *listing, const struct item 
         int64_t name = take_nccl_range(listing, range, collective);
         source = source ? source : name;
     }
-    return name_operation(listing, source ? source : item_value(model, kernel, FIELD_NAME),
-                          &collective->operation);
+    // PyTorch names a batch of any operations so.
+    if (!source || str_is(names_text(model->trace->names, source), "coalesced"))
+        source = item_value(model, kernel, FIELD_NAME);
+    return name_operation(listing, source, &collective->operation);
 }
 
 // Each device's work is in the order of its starts, so one pass finds what hid each collective.

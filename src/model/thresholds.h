@@ -45,6 +45,15 @@
 #define LARGE_COPY (1 << 20)
 #define ROUND_TRIP_SHARE 0.5 // Of the bytes copied.
 
+// Ranks
+#define HALVES_END_WITHIN ((double)MILLISECONDS) // A send and its receive, on one clock.
+#define PAIRED_SHARE 0.8       // Of a group's transfers, for it to be taken for a pipeline.
+#define HEAVY_STAGE_SHARE 0.1  // Of its work, by which it exceeds the other stages.
+#define UNEVEN_SHARE 0.2       // By which the slowest rank of each turn exceeds the median one.
+#define SLOW_RANK_DEVIATIONS 6 // Standard errors, which the latest of many ranks stays below.
+#define LONG_RUN_OF_STEPS 12
+#define NEARLY_ALWAYS_SHARE 0.9
+
 // The share of a predicted gain that can be relied on.
 #define SURE_OF_REMOVAL 0.8   // The fix deletes that time.
 #define SURE_OF_HIDING 0.5    // It moves that time elsewhere, where it may compete with the rest.
@@ -62,7 +71,7 @@
 #define NOISY_SHARE \
     0.2 // For waits that the scheduler alone causes: for a CPU, or between hosts' ranks.
 #define LEAST_NOISY (500 * MILLISECONDS)
-#define MOSTLY_LAST_SHARE (2.0 / 3) // Of its collectives, for a straggler without a GPU.
+#define MOSTLY_LAST_SHARE (2.0 / 3) // Of a straggler's steps; without a GPU, collectives.
 #define MOSTLY_ONE_SHARE 0.8        // Of a straggler's cost, for one collective to be named.
 #define SAME_CLOCK_SHARE 0.99       // Of the fastest.
 #define FULL_SHARE 0.95             // Of /dev/shm.

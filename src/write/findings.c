@@ -213,8 +213,7 @@ static void put_ranks(struct json *json, const struct job_graph *job, const stru
     json_open(json, "ranks", '[');
     for (size_t i = 0; i < finding->blamed.count; i++)
         json_integer(json, NULL, finding->blamed.items[i]);
-    bool is_of_one = finding->straggler || finding->incident;
-    if (is_of_one && process_at(job, finding->place)->rank != NO_RANK)
+    if (finding->incident && process_at(job, finding->place)->rank != NO_RANK)
         json_integer(json, NULL, process_at(job, finding->place)->rank);
     for (size_t first = 0, end; first < finding->accounts.count; first = end) {
         size_t place = job->accounts.items[finding->accounts.items[first]].place;

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from raw_gpu import Spans, is_collective, times
 
 TOLERANCE = 0.01
-STOPS = "hang", "missing_collective", "crash"
+STOPS = "hang", "missing_collective", "collective_mismatch", "crash"
 IDLE = re.compile(r"GPU was idle for (\d+)% of that")
 SIZES = {"BFloat16": 2, "Float": 4, "Long": 8}
 PRODUCT = re.compile("gemm|nvjet|Cijk|cutlass|scudnn|xmma|_engine", re.IGNORECASE)

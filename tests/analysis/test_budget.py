@@ -30,7 +30,7 @@ OTHERS = sorted(
 CLAIMS = {
     "copy": {"pageable_copy", "exposed_copy", "device_copy"},
     "communication": {"exposed_communication"},
-    "waiting": {"straggler", "load_imbalance"},
+    "waiting": {"straggler", "load_imbalance", "heavy_stage", "pipeline_bubble"},
     "profiler": {"profiler"},
     "unknown": {"not_recorded", "gpu_idle"},
 }

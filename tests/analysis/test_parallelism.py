@@ -1,64 +1,99 @@
-"""A job of 64 ranks with tensor, pipeline and data parallelism, with and without a slow rank."""
+"""Each kind of waiting between ranks is told from the others, and no innocent rank is named."""
 
-import itertools
 import json
 import random
+from dataclasses import replace
 
 import pytest
-from made import US, Trace
-from support import warpline
+from made import MS, columns
+from parallel_jobs import Job, Run, random_job
+from support import WARPLINE, run, shared_data
 
-GRID = list(itertools.product(range(4), repeat=3))  # A rank's data, pipeline and tensor index.
-
-
-def groups_along(axis):
-    def others(rank):
-        return GRID[rank][:axis] + GRID[rank][axis + 1 :]
-
-    return [list(group) for _, group in itertools.groupby(sorted(range(64), key=others), others)]
+RULE_OF = {"slow_gpu": "straggler", "slow_host": "straggler", "uneven": "load_imbalance"}
+RULE_OF["heavy_stage"] = "heavy_stage"
 
 
-def run_job(rng, slow):
-    trace, now = Trace(), [0] * 64
-    clocks = [rng.randrange(300 * US) for _ in GRID]  # The hosts' clocks differ.
-    for rank in range(64):
-        trace.add("process", pid=100 + rank, rank=rank)
-
-    def compute():
-        for rank in range(64):
-            duration = int(1000 * US * rng.uniform(0.98, 1.02) * (1.6 if rank == slow else 1))
-            trace.kernel("gemm", now[rank] + clocks[rank], duration, process=rank)
-            now[rank] += duration
-
-    def meet(group, kernel, collective):
-        end = max(now[rank] for rank in group) + 100 * US
-        about = {"collective": collective, "communicator": str(group), "group_size": len(group)}
-        for rank in group:
-            trace.kernel(kernel, now[rank] + clocks[rank], end - now[rank], process=rank, **about)
-            now[rank] = end
-
-    for _ in range(4):
-        starts = list(now)
-        for _ in range(2):
-            compute()
-            for group in groups_along(2):
-                meet(group, "ncclDevKernel_AllReduce_Sum_f16_RING_LL", "allreduce")
-        for first in 0, 1:
-            for stages in groups_along(1):
-                for at in range(first, 3, 2):
-                    meet(stages[at : at + 2], "ncclDevKernel_SendRecv", "sendrecv")
-        compute()
-        for group in groups_along(0):
-            meet(group, "ncclDevKernel_AllReduce_Sum_f32_RING_LL", "allreduce")
-        for rank, start in enumerate(starts):
-            trace.range("step", start + clocks[rank], now[rank] - start, process=rank)
-    found = json.loads(warpline("analyze", "--json", trace.save()).stdout)
-    return [finding["rank"] for finding in found if finding["rule"] == "straggler"]
+def findings(path, *options):
+    """From the plain build, since the sanitizers would double the time that these jobs take."""
+    return json.loads(run(WARPLINE, "analyze", "--json", *options, path).stdout)
 
 
-@pytest.mark.parametrize("is_planted", [True, False])
-def test_the_slow_rank_is_named_and_no_other(is_planted):
-    for seed in range(100):
-        rng = random.Random(seed)
-        slow = rng.randrange(64) if is_planted else None
-        assert run_job(rng, slow) == ([slow] if is_planted else []), seed
+def uneven_findings(path, *options):
+    return [it for it in findings(path, *options) if it["rule"] in RULE_OF.values()]
+
+
+def simulated(job, seed=0):
+    return Run(job, random.Random(seed)).trace.save()
+
+
+def predicted(finding):
+    return finding["step_ns"] - finding["gain_ns"]
+
+
+@pytest.mark.parametrize("batch", range(5))
+def test_the_planted_cause_is_found_and_no_innocent_rank_is_named(batch):
+    wrong = []
+    for seed in range(batch * 100, batch * 100 + 100):
+        job = random_job(random.Random(seed), 512 if seed % 25 == 0 else 64)
+        found = uneven_findings(simulated(job, seed))
+        assert {rank for it in found for rank in it["ranks"]} <= set(job.guilty()), (seed, job)
+        if columns(found, "rule", "ranks") != (
+            [(RULE_OF[job.cause], job.guilty())] if job.cause else []
+        ):
+            wrong.append((seed, job, columns(found, "rule", "ranks")))
+    assert len(wrong) <= 2, wrong
+
+
+@pytest.mark.parametrize("cause", RULE_OF)
+def test_a_gain_is_that_of_the_mended_job(cause):
+    job = Job(data=8, stages=4, tensor=2, microbatches=4, cause=cause, culprit=37)
+    (found,) = uneven_findings(simulated(job))
+    mended = Run(job.mended(), random.Random(1)).mean_step
+    # The median of eight random lengths is still somewhat uneven.
+    assert predicted(found) == pytest.approx(mended, rel=0.15 if cause == "uneven" else 0.05)
+    words = {"slow_gpu": "take 1.60 times as long", "slow_host": "waits for its host"}
+    assert words.get(cause, "") in found["evidence"]
+
+
+def test_a_bubble_shrinks_as_more_microbatches_shrink_it():
+    job = Job(data=2, stages=4, microbatches=3)
+    (found,) = [it for it in findings(simulated(job)) if it["rule"] == "pipeline_bubble"]
+    # Each of the second job's microbatches stands for one of a quarter of the size.
+    finer = Run(replace(job, microbatches=12), random.Random(0)).mean_step / 4
+    assert predicted(found) == pytest.approx(finer, rel=0.05)
+    assert "about 3 microbatches" in found["evidence"]
+
+
+def test_no_rank_is_blamed_where_the_pipelines_are_not_whole():
+    job = Job(data=4, stages=4, microbatches=4, names_pairs=True, cause="slow_gpu", culprit=15)
+    found = uneven_findings(simulated(job), "--rank", "0-14")
+    assert [it["ranks"] for it in found if it["ranks"]] == []
+
+
+@pytest.mark.parametrize(
+    ("name", "rule", "ranks", "mended_ms"),
+    [
+        ("known/ranks/slow-worker", "straggler", [0], 23400),
+        ("known/ranks/heavy-stage", "heavy_stage", [6, 7], 1770),
+        ("known/ranks/uneven-sequences", "load_imbalance", [], 5900),
+        ("advice/wrong-stage", "heavy_stage", [3], 212),
+        ("advice/stage-unnamed", "heavy_stage", [3], 212),
+        ("advice/one-of-many", "load_imbalance", [], None),
+        ("advice/rotating", "load_imbalance", [], 11),
+        ("advice/bubble", "pipeline_bubble", [], 144),
+    ],
+)
+def test_the_known_cause_leads(name, rule, ranks, mended_ms):
+    first, *rest = findings(shared_data(name))
+    assert (first["rule"], first["ranks"]) == (rule, ranks)
+    assert "straggler" not in [it["rule"] for it in rest]
+    if mended_ms:
+        assert predicted(first) == pytest.approx(mended_ms * MS, rel=0.1)
+
+
+def test_a_wait_because_captures_began_apart_is_a_one_off():
+    (found,) = uneven_findings(shared_data("advice/late-start"))
+    assert (found["scope"], found["ranks"]) == ("set_up", [2])
+    assert "capture began later" in found["advice"]
+    found = uneven_findings(shared_data("known/ranks/dlrm"))
+    assert ("straggler", "loop") not in columns(found, "rule", "scope")

@@ -1,5 +1,6 @@
 #include "analyze/job/job.h"
 
+#include "analyze/job/evening.h"
 #include "analyze/replay/event_graph.h"
 #include "base/median.h"
 #include "model/thresholds.h"
@@ -44,6 +45,7 @@ void job_graph_deinit(struct job_graph *job)
     graph_deinit(&job->graph);
     replay_deinit(&job->replay);
     free(job->weights.items);
+    free(job->even_lengths);
     free((void *)job->assumptions.items);
     arena_deinit(&job->arena);
 }
@@ -295,8 +297,10 @@ struct error *job_graph_init(struct job_graph *job, const struct trace *trace,
     for (size_t place = 0; place < facts->count; place++)
         TRY(load_process(&assembly, place));
     TRY(find_waits(trace, facts, (struct match_listener){join_match, &assembly}, &job->waits));
-    if (assembly.joined > 0)
+    if (assembly.joined > 0) {
         TRY(graph_finish(&job->graph));
+        TRY(find_even_lengths(job));
+    }
     measure_moving(job);
     TRY(walk_paths(&assembly));
     struct step_time unchanged;
@@ -363,6 +367,8 @@ struct error *job_predict(struct job_graph *job, const struct change_set *change
     SORT(&steps, compare_weighted);
     out->mean = fmax(time / (double)job->taking_part / job->steps, 0);
     out->median = has_stretches ? out->mean : weighted_median(steps.items, steps.count, total);
+    out->mean *= 1 - change->saved_share;
+    out->median *= 1 - change->saved_share;
     return NULL;
 }
 

@@ -4,7 +4,7 @@
 #pragma once
 #include "analyze/facts/stored_graph.h"
 #include "analyze/hangs/blame.h"
-#include "analyze/job/stragglers.h"
+#include "analyze/job/waits.h"
 #include "analyze/unended.h"
 
 struct job_account {
@@ -46,6 +46,7 @@ struct job_graph {
     struct graph graph;
     struct replay replay;
     ARRAY(double) weights; // For each step of the replay: how many it stands for.
+    int64_t *even_lengths; // See evening.h.
     struct arena arena;
     sentence_list assumptions;
 };

@@ -1,169 +1,68 @@
 #include "analyze/job/stragglers.h"
 
-#include "analyze/capture_times.h"
-#include "analyze/matching.h"
 #include "base/median.h"
+#include "base/sort.h"
 #include "model/thresholds.h"
 
 #include <math.h>
 
-// The ranks that some collective had.
-struct peer_group {
-    size_t first; // In `members`.
-    size_t count;
-    bool is_pair; // Of a send and its receive. A pipeline's stages may wait by design.
-};
+#define WHOLE_SHARE 1e6 // Shares are kept as integers, for their medians.
 
-struct counting {
-    const struct trace *trace;
+typedef ARRAY(int64_t) value_list;
+
+struct naming {
     const job_facts *job;
     struct rank_waits *waits;
-    struct match_listener listener;
-    ARRAY(struct rank_collectives) captures;
-    ARRAY(size_t) place_of_capture;
-    struct map seen_groups;
-    ARRAY(struct peer_group) groups;
-    ARRAY(size_t) members;
+    enum part_of_run part;
+    size_t *seen_by; // For each rank, the last whose peer it was, plus one.
+    ARRAY(size_t) peers;
+    value_list values;
+    value_list shares;
+    ARRAY(struct straggler) candidates;
 };
 
-static void counting_deinit(struct counting *counting)
+static void naming_deinit(struct naming *naming)
 {
-    free(counting->captures.items);
-    free(counting->place_of_capture.items);
-    map_deinit(&counting->seen_groups);
-    free(counting->groups.items);
-    free(counting->members.items);
+    free(naming->seen_by);
+    free(naming->peers.items);
+    free(naming->values.items);
+    free(naming->shares.items);
+    free(naming->candidates.items);
 }
 
-void rank_waits_deinit(struct rank_waits *waits)
+static bool is_member(const struct rank_waits *waits, const struct peer_group *group, size_t place)
 {
-    free(waits->ranks.items);
-    free(waits->stragglers.items);
+    const size_t *members = waits->members.items + group->first;
+    size_t at = PARTITION_POINT(i, 0, group->count, members[i] < place);
+    return at < group->count && members[at] == place;
 }
 
-static size_t component_of(struct rank_wait *ranks, size_t place)
+// Those that do the same work: the ranks of its stage with which it has collectives. Of a large
+// group, some that are spread over it.
+static struct error *list_peers(struct naming *naming, size_t place)
 {
-    while (ranks[place].component != place)
-        place = ranks[place].component = ranks[ranks[place].component].component;
-    return place;
-}
-
-static struct error *remember_group(struct counting *counting, const struct matched *members,
-                                    size_t count)
-{
-    struct peer_group group = {.first = counting->members.count,
-                               .count = count,
-                               .is_pair = is_point_to_point(names_text(
-                                   counting->trace->names, members->collective->operation))};
-    uint64_t hash = group.is_pair;
-    for (size_t i = 0; i < count; i++)
-        hash =
-            (hash ^ (counting->place_of_capture.items[members[i].rank] + 2)) * 0x9e3779b97f4a7c15U +
-            (hash >> 29);
-    if (map_find(&counting->seen_groups, hash))
-        return NULL;
-    struct rank_wait *ranks = counting->waits->ranks.items;
-    for (size_t i = 0; i < count; i++) {
-        size_t place = counting->place_of_capture.items[members[i].rank];
-        TRY(ARRAY_PUSH(&counting->members, place));
-        ranks[component_of(ranks, place)].component =
-            component_of(ranks, counting->members.items[group.first]);
-    }
-    TRY(map_put(&counting->seen_groups, hash, 0));
-    return ARRAY_PUSH(&counting->groups, group);
-}
-
-static struct error *count_match(void *context, const struct matched *members, size_t count)
-{
-    struct counting *counting = context;
-    int64_t shortest = INT64_MAX, longest = 0;
-    bool is_set_up = false;
-    for (size_t i = 0; i < count; i++) {
-        shortest = least(shortest, members[i].collective->duration);
-        longest = most(longest, members[i].collective->duration);
-        is_set_up |= members[i].collective->is_set_up != 0;
-    }
-    for (size_t i = 0; i < count; i++) {
-        const struct collective *collective = members[i].collective;
-        struct rank_wait *rank =
-            &counting->waits->ranks.items[counting->place_of_capture.items[members[i].rank]];
-        struct lateness *late = &rank->late[is_set_up];
-        rank->matched++;
-        late->matched++;
-        rank->waited += collective->duration - shortest;
-        rank->held_up[is_set_up] += most(
-            least(collective->duration - shortest, collective->duration - collective->hidden), 0);
-        if (collective->duration > shortest || shortest == longest)
-            continue;
-        rank->came_last++;
-        late->came_last++;
-        if (longest - shortest > late->worst_delay)
-            *late = (struct lateness){.matched = late->matched,
-                                      .came_last = late->came_last,
-                                      .worst_start = collective->start,
-                                      .worst_delay = longest - shortest,
-                                      .worst_operation = collective->operation};
-    }
-    if (counting->listener.visit)
-        TRY(counting->listener.visit(counting->listener.context, members, count,
-                                     counting->place_of_capture.items));
-    return remember_group(counting, members, count);
-}
-
-// Cuts each process's collectives where its captures begin.
-static struct error *list_captures(struct counting *counting)
-{
-    const struct trace *trace = counting->trace;
-    CLEANUP(free_pointer) capture_list captures = {0};
-    TRY(sort_captures(trace, &captures));
-    for (size_t place = 0; place < counting->job->count; place++) {
-        const struct facts *facts = &counting->job->items[place];
-        const collective_list *all = &facts->collectives;
-        size_t next =
-            PARTITION_POINT(at, 0, captures.count, captures.items[at].process < facts->process);
-        counting->waits->taking_part += all->count > 0;
-        for (size_t first = 0, end; first < all->count; first = end) {
-            bool has_own = next < captures.count && captures.items[next].process == facts->process;
-            struct capture capture = has_own ? captures.items[next++]
-                                             : (struct capture){.process = facts->process,
-                                                                .start = trace->start,
-                                                                .end = trace->end};
-            bool has_more = next < captures.count && captures.items[next].process == facts->process;
-            end = has_more ? PARTITION_POINT(at, first, all->count,
-                                             all->items[at].start < captures.items[next].start)
-                           : all->count;
-            TRY(ARRAY_PUSH(&counting->captures,
-                           (struct rank_collectives){.capture = capture,
-                                                     .items = all->items + first,
-                                                     .count = end - first}));
-            TRY(ARRAY_PUSH(&counting->place_of_capture, place));
+    const size_t most_of_group = 64;
+    const struct rank_waits *waits = naming->waits;
+    const struct rank_wait *ranks = waits->ranks.items;
+    naming->peers.count = 0;
+    naming->seen_by[place] = place + 1;
+    for (size_t g = 0; g < ranks[place].groups.count; g++) {
+        const struct peer_group *group = &waits->groups.items[ranks[place].groups.items[g]];
+        size_t taken = (size_t)least((int64_t)group->count, (int64_t)most_of_group);
+        for (size_t i = 0; i < taken; i++) {
+            size_t peer = waits->members.items[group->first + i * group->count / taken];
+            if (naming->seen_by[peer] == place + 1 || ranks[peer].stage != ranks[place].stage)
+                continue;
+            naming->seen_by[peer] = place + 1;
+            TRY(ARRAY_PUSH(&naming->peers, peer));
         }
     }
     return NULL;
 }
 
-typedef ARRAY(int64_t) time_list;
-
-// `seen` has an entry for each rank, and none of them is `mark` yet.
-static struct error *list_peers(const struct counting *counting, size_t place,
-                                enum part_of_run part, size_t *seen, size_t mark, time_list *out)
+static bool has_loop(const struct facts *facts)
 {
-    seen[place] = mark;
-    for (size_t takes_pairs = 0; takes_pairs < 2 && out->count == 0; takes_pairs++) {
-        for (const struct peer_group *group = counting->groups.items;
-             group && group < counting->groups.items + counting->groups.count; group++) {
-            const size_t *members = counting->members.items + group->first;
-            size_t own = PARTITION_POINT(at, 0, group->count, members[at] < place);
-            for (size_t i = 0; group->is_pair == takes_pairs && own < group->count &&
-                               members[own] == place && i < group->count;
-                 i++) {
-                if (seen[members[i]] != mark)
-                    TRY(ARRAY_PUSH(out, counting->waits->ranks.items[members[i]].held_up[part]));
-                seen[members[i]] = mark;
-            }
-        }
-    }
-    return NULL;
+    return facts->overviews.count > 0 && facts->overviews.items[0].loop_steps > 0;
 }
 
 static int64_t time_examined(const struct facts *facts, enum part_of_run part)
@@ -173,71 +72,151 @@ static int64_t time_examined(const struct facts *facts, enum part_of_run part)
         whole = most(whole, facts->devices.items[i].duration);
     for (size_t i = 0; i < facts->steps.count; i++)
         in_steps += facts->steps.items[i].duration;
-    bool has_loop = facts->overviews.count > 0 && facts->overviews.items[0].loop_steps > 0;
-    return has_loop && (part == IN_LOOP || whole == 0) ? in_steps : whole;
+    return has_loop(facts) && (part == IN_LOOP || whole == 0) ? in_steps : whole;
 }
 
 // On the host, the scheduler alone makes ranks wait for each other, in turns.
-static bool is_straggler(const struct facts *facts, const struct straggler *candidate,
-                         const struct lateness *late)
+static bool is_costly(const struct facts *facts, const struct straggler *candidate,
+                      const struct lateness *late)
 {
     if (facts->devices.count > 0)
-        return is_significant(candidate->cost, candidate->examined) && late->came_last > 0;
+        return is_significant(candidate->cost, candidate->examined);
     return candidate->examined > 0 && candidate->cost >= LEAST_ONE_OFF &&
            (double)candidate->cost >= (double)candidate->examined * NOISY_SHARE &&
            (double)late->came_last >= (double)late->matched * MOSTLY_LAST_SHARE;
 }
 
-static struct error *name_stragglers(struct counting *counting, enum part_of_run part)
+// Of the steps with matched collectives: how much of each a rank waited, and by what share of the
+// step its own time changed from the one before.
+static struct error *list_shares(struct naming *naming, size_t place, value_list *changes)
 {
-    struct rank_waits *waits = counting->waits;
-    size_t count = waits->ranks.count;
-    CLEANUP(free_pointer) size_t *seen = calloc(2 * count + 1, sizeof *seen);
-    CLEANUP(free_pointer) struct straggler *best = calloc(count + 1, sizeof *best); // By component.
-    CLEANUP(free_pointer) time_list peers = {0};
-    if (!seen || !best)
-        return &error_no_memory;
-    size_t *sizes = seen + count;
-    for (size_t place = 0; place < count; place++)
-        sizes[waits->ranks.items[place].component]++;
-    for (size_t place = 0; place < count; place++) {
-        const struct rank_wait *rank = &waits->ranks.items[place];
-        peers.count = 0;
-        if (rank->late[part].came_last > 0)
-            TRY(list_peers(counting, place, part, seen, place + 1, &peers));
-        int64_t cost = peers.count ? (int64_t)fmin(median_of(peers.items, peers.count), 0x1p62) -
-                                         rank->held_up[part]
-                                   : 0;
-        if (cost > best[rank->component].cost)
-            best[rank->component] =
-                (struct straggler){.place = place,
-                                   .part = part,
-                                   .cost = cost,
-                                   .examined = time_examined(&counting->job->items[place], part),
-                                   .further = sizes[rank->component] - 1 - peers.count};
+    const step_list *steps = &naming->job->items[place].steps;
+    const int64_t *held = naming->waits->ranks.items[place].held_up_in_step;
+    naming->shares.count = 0;
+    double before = 0;
+    for (size_t i = 0; i < steps->count; i++) {
+        double whole = (double)steps->items[i].duration, waited = fmin((double)held[i], whole);
+        if (held[i] == NOT_MATCHED || whole <= 0)
+            continue;
+        if (changes && naming->shares.count > 0)
+            TRY(ARRAY_PUSH(changes,
+                           llround(fmin(fabs(whole - waited - before) / whole, 1) * WHOLE_SHARE)));
+        TRY(ARRAY_PUSH(&naming->shares, llround(waited / whole * WHOLE_SHARE)));
+        before = whole - waited;
     }
-    for (size_t i = 0; i < count; i++)
-        if (best[i].cost > 0 && is_straggler(&counting->job->items[best[i].place], &best[i],
-                                             &waits->ranks.items[best[i].place].late[part]))
-            TRY(ARRAY_PUSH(&waits->stragglers, best[i]));
     return NULL;
 }
 
-struct error *find_waits(const struct trace *trace, const job_facts *job,
-                         struct match_listener listener, struct rank_waits *out)
+// Where samples differ in length, some rank is the latest by chance, even in several steps. One
+// that is slow stands out from how much its peers' work varies, or is late in a long run of steps.
+static struct error *is_late_in_most_steps(struct naming *naming, size_t place, bool *out)
 {
-    CLEANUP(counting_deinit)
-    struct counting counting = {.trace = trace, .job = job, .waits = out, .listener = listener};
-    for (size_t place = 0; place < job->count; place++)
-        TRY(ARRAY_PUSH(&out->ranks, (struct rank_wait){.component = place}));
-    TRY(list_captures(&counting));
-    struct matching matching = {.visit = count_match, .context = &counting};
-    if (out->taking_part > 1)
-        TRY(match_collectives(trace, counting.captures.items, counting.captures.count, &matching));
-    out->assumed = matching.assumed;
-    out->unsafe = matching.unsafe;
-    for (size_t place = 0; place < job->count; place++)
-        out->ranks.items[place].component = component_of(out->ranks.items, place);
-    TRY(name_stragglers(&counting, IN_LOOP));
-    return name_stragglers(&counting, IN_SET_UP);
+    CLEANUP(free_pointer) value_list usual = {0};
+    value_list *changes = &naming->values, *shares = &naming->shares;
+    changes->count = 0;
+    for (size_t i = 0; i < naming->peers.count; i++) {
+        TRY(list_shares(naming, naming->peers.items[i], changes));
+        if (shares->count > 0)
+            TRY(ARRAY_PUSH(&usual, llround(median_of(shares->items, shares->count))));
+    }
+    TRY(list_shares(naming, place, NULL));
+    *out = false;
+    if (shares->count < 2 || changes->count == 0)
+        return NULL;
+    // The median change between two normal values is 0.95 of their standard deviation.
+    double noise = median_of(changes->items, changes->count) / 0.95,
+           peers = median_of(usual.items, usual.count), steps = (double)shares->count,
+           lead = peers - median_of(shares->items, shares->count), late = 0;
+    for (size_t step = 0; step < shares->count; step++)
+        late += peers - (double)shares->items[step] > lead / 2;
+    *out = lead >= WHOLE_SHARE * FINDING_SHARE / 2 && late >= steps * MOSTLY_LAST_SHARE &&
+           (lead * sqrt(steps) >= noise * SLOW_RANK_DEVIATIONS ||
+            (late >= LONG_RUN_OF_STEPS && late >= steps * NEARLY_ALWAYS_SHARE));
+    return NULL;
+}
+
+static struct error *consider(struct naming *naming, size_t place)
+{
+    const struct facts *facts = &naming->job->items[place];
+    const struct rank_wait *ranks = naming->waits->ranks.items;
+    enum part_of_run part = naming->part;
+    TRY(list_peers(naming, place));
+    naming->values.count = 0;
+    for (size_t i = 0; i < naming->peers.count; i++)
+        TRY(ARRAY_PUSH(&naming->values, ranks[naming->peers.items[i]].held_up[part]));
+    if (naming->peers.count == 0)
+        return NULL;
+    struct straggler candidate = {
+        .place = place,
+        .part = part,
+        .cost = (int64_t)fmin(median_of(naming->values.items, naming->values.count), 0x1p62) -
+                ranks[place].held_up[part],
+        .examined = time_examined(facts, part)};
+    bool is_slow = is_costly(facts, &candidate, &ranks[place].late[part]);
+    if (is_slow && part == IN_LOOP && has_loop(facts))
+        TRY(is_late_in_most_steps(naming, place, &is_slow));
+    return is_slow ? ARRAY_PUSH(&naming->candidates, candidate) : NULL;
+}
+
+static int compare_candidates(const void *left, const void *right, void *context)
+{
+    const struct straggler *a = left, *b = right;
+    const struct rank_wait *ranks = context;
+    if (ranks[a->place].component != ranks[b->place].component)
+        return COMPARE(ranks[a->place].component, ranks[b->place].component);
+    return a->cost != b->cost ? COMPARE(b->cost, a->cost) : COMPARE(a->place, b->place);
+}
+
+static size_t count_further(const struct rank_waits *waits, size_t place)
+{
+    const struct rank_wait *ranks = waits->ranks.items;
+    size_t further = 0;
+    for (size_t other = 0; other < waits->ranks.count; other++) {
+        bool is_near = other == place || ranks[other].component != ranks[place].component;
+        for (size_t g = 0; !is_near && g < ranks[place].groups.count; g++)
+            is_near = is_member(waits, &waits->groups.items[ranks[place].groups.items[g]], other);
+        further += !is_near;
+    }
+    return further;
+}
+
+// The worst of each component, and in the loop those that are nearly as slow, as one host's are.
+static struct error *keep_the_worst(struct naming *naming)
+{
+    struct rank_waits *waits = naming->waits;
+    struct straggler *all = naming->candidates.items;
+    if (naming->candidates.count > 0)
+        sort_with(all, naming->candidates.count, sizeof *all, compare_candidates,
+                  waits->ranks.items);
+    for (size_t i = 0, worst = 0; i < naming->candidates.count; i++) {
+        if (waits->ranks.items[all[i].place].component !=
+            waits->ranks.items[all[worst].place].component)
+            worst = i;
+        all[i].is_worst = i == worst;
+        if (i == worst)
+            all[i].further = count_further(waits, all[i].place);
+        else if (naming->part != IN_LOOP || all[i].cost < all[worst].cost / 2)
+            continue;
+        waits->ranks.items[all[i].place].is_straggler |= naming->part == IN_LOOP;
+        TRY(ARRAY_PUSH(&waits->stragglers, all[i]));
+    }
+    return NULL;
+}
+
+struct error *name_stragglers(const job_facts *job, struct rank_waits *waits)
+{
+    for (enum part_of_run part = 0; waits->is_layout_known && part < PART_COUNT; part++) {
+        CLEANUP(naming_deinit)
+        struct naming naming = {.job = job,
+                                .waits = waits,
+                                .part = part,
+                                .seen_by = calloc(job->count + 1, sizeof *naming.seen_by)};
+        if (!naming.seen_by)
+            return &error_no_memory;
+        for (size_t place = 0; place < job->count; place++)
+            if (waits->ranks.items[place].late[part].came_last > 0)
+                TRY(consider(&naming, place));
+        TRY(keep_the_worst(&naming));
+    }
+    return NULL;
 }

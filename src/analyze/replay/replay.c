@@ -67,8 +67,9 @@ struct error *replay_graph(const struct graph *graph, const struct change_set *c
         if (edge->type == EDGE_SYNC && (factor == 0 || change->drops_waits))
             continue;
         int64_t time = out->times[edge->from] + edge->lag;
-        if (factor != 1 && edge->scalable > 0)
-            time += whole_ns((double)edge->scalable * factor) - edge->scalable;
+        int64_t length = change->lengths ? change->lengths[i] : edge->scalable;
+        if ((factor != 1 || length != edge->scalable) && edge->scalable > 0)
+            time += whole_ns((double)length * factor) - edge->scalable;
         if (edge->type == EDGE_ARRIVAL && change->evens_ranks) {
             if (!is_first)
                 continue;

@@ -9,8 +9,10 @@
 struct change_set {
     // For each account, what its scalable time is multiplied by. At 0, its waits are gone too.
     double *factors;
-    bool drops_waits; // All of them.
-    bool evens_ranks; // A collective begins when its median rank comes, and not its last.
+    const int64_t *lengths; // For each edge, in place of its scalable time. Borrowed; may be NULL.
+    double saved_share; // Of the step, by another schedule, which no replay of this one can show.
+    bool drops_waits;   // All of them.
+    bool evens_ranks;   // A collective begins when its median rank comes, and not its last.
 };
 
 struct replayed_step {

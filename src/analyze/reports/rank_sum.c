@@ -1,5 +1,5 @@
 #include "analyze/columns.h"
-#include "analyze/job/stragglers.h"
+#include "analyze/job/waits.h"
 #include "analyze/report.h"
 #include "analyze/words.h"
 
@@ -12,7 +12,7 @@ static void select_ranks(const struct request *request, struct selection *select
 }
 
 static struct error *add_rank(const struct trace *trace, const struct facts *facts,
-                              const struct rank_wait *wait, bool is_straggler, struct table *table)
+                              const struct rank_wait *wait, struct table *table)
 {
     struct step_run steps;
     TRY(working_steps(&facts->steps, &steps));
@@ -30,17 +30,9 @@ static struct error *add_rank(const struct trace *trace, const struct facts *fac
               integer_cell(exposed), integer_cell(copy), integer_cell(idle),
               integer_cell(wait->matched), wait->matched ? integer_cell(wait->waited) : EMPTY_CELL,
               wait->matched ? integer_cell(wait->came_last) : EMPTY_CELL,
-              is_straggler ? text_cell(STR("yes")) : EMPTY_CELL,
+              wait->is_straggler ? text_cell(STR("yes")) : EMPTY_CELL,
               name_cell(trace, trace_process(trace, facts->process)->host));
     return NULL;
-}
-
-static bool straggles(const struct rank_waits *waits, size_t place)
-{
-    for (size_t i = 0; i < waits->stragglers.count; i++)
-        if (waits->stragglers.items[i].place == place && waits->stragglers.items[i].part == IN_LOOP)
-            return true;
-    return false;
 }
 
 static struct error *build(const struct request *request, const struct trace *trace,
@@ -70,8 +62,7 @@ static struct error *build(const struct request *request, const struct trace *tr
                          counted((int64_t)waits.unsafe, "collective is", "collectives are").text));
     for (size_t i = 0; i < job->count; i++)
         if (job->items[i].devices.count > 0 || job->items[i].steps.count > 0)
-            TRY(add_rank(trace, &job->items[i], &waits.ranks.items[i], straggles(&waits, i),
-                         table));
+            TRY(add_rank(trace, &job->items[i], &waits.ranks.items[i], table));
     return NULL;
 }
 

@@ -354,3 +354,31 @@ void append_functions(struct text *out, const struct trace *trace, int64_t lines
     }
     append_function(out, trace, lines);
 }
+
+void place_all_ranks(struct text *out, const struct job_graph *job, const struct finding *finding)
+{
+    (void)job, (void)finding;
+    text_append(out, STR("all ranks"));
+}
+
+struct error *blame_ranks(struct job_graph *job, rank_list *ranks, struct finding *finding)
+{
+    settle_ranks(ranks);
+    finding->blamed = (rank_list){0};
+    finding->blamed.items = arena_allocate(&job->arena, (ranks->count + 1) * sizeof *ranks->items);
+    if (!finding->blamed.items)
+        return &error_no_memory;
+    for (size_t i = 0; i < ranks->count; i++)
+        if (ranks->items[i] != NO_RANK)
+            finding->blamed.items[finding->blamed.count++] = ranks->items[i];
+    return NULL;
+}
+
+void point_at_middle_step(const struct job_graph *job, struct finding *finding)
+{
+    const step_list *steps = &job->facts->items[finding->place].steps;
+    if (steps->count == 0)
+        return;
+    finding->start = steps->items[steps->count / 2].start;
+    finding->duration = steps->items[steps->count / 2].duration;
+}

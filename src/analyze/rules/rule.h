@@ -42,7 +42,15 @@ struct finding {
 
     const struct suspicion *suspicions;
     size_t suspicion_count;
-    rank_list blamed; // All their ranks, in the job's arena.
+    rank_list blamed; // The ranks at fault, in the job's arena.
+
+    struct {
+        size_t stage; // From 0.
+        double work;  // In a step: of that stage,
+        double usual; // of the median other one,
+        double mean;  // and of the mean one.
+        double evened_step;
+    } pipeline;
 
     size_t peers;       // The ranks that take turns to be late.
     size_t stuck_alike; // Of a hang: the processes at its line.
@@ -148,6 +156,11 @@ uint64_t line_of_hang(const struct finding *finding);
 // "main (train.py:88) > forward (model.py:12)", for what find_own_lines() gives.
 void append_functions(struct text *out, const struct trace *trace, int64_t lines);
 finding_words place_process;
+finding_words place_all_ranks;
+// Sets `blamed` to those of `ranks` that are known.
+MUST_CHECK struct error *blame_ranks(struct job_graph *job, rank_list *ranks,
+                                     struct finding *finding);
+void point_at_middle_step(const struct job_graph *job, struct finding *finding); // Of its process.
 finding_words place_container;
 
 // Adds a finding for each incident of a kind that `matters`.

@@ -1,4 +1,5 @@
 // The same rank comes last to the collectives, and its peers wait for it.
+#include "analyze/job/evening.h"
 #include "analyze/rules/rule.h"
 #include "base/median.h"
 
@@ -6,9 +7,21 @@
 
 static bool is_peer(const struct job_graph *job, const struct finding *finding, size_t place)
 {
-    const struct rank_wait *ranks = job->waits.ranks.items;
-    return place != finding->place && job->processes[place].takes_part &&
-           ranks[place].matched > 0 && ranks[place].component == ranks[finding->place].component;
+    const struct rank_wait *own = &job->waits.ranks.items[finding->place],
+                           *other = &job->waits.ranks.items[place];
+    return place != finding->place && job->processes[place].takes_part && other->matched > 0 &&
+           other->component == own->component && other->stage == own->stage &&
+           (finding->is_one_off || !other->is_straggler);
+}
+
+// The stragglers of a finding: the worst, and those that follow it.
+static size_t count_stragglers(const struct job_graph *job, const struct finding *finding)
+{
+    const struct straggler *end = job->waits.stragglers.items + job->waits.stragglers.count;
+    size_t count = 1;
+    while (finding->straggler + count < end && !finding->straggler[count].is_worst)
+        count++;
+    return count;
 }
 
 // Ranks are compared in all their kernels together, and in each other cause and subject.
@@ -61,6 +74,18 @@ static double mean_moving(const struct job_graph *job, size_t place, int64_t ope
     return runs > 0 ? moving / runs : INFINITY;
 }
 
+// The rank of the straggler's own pipeline that has the stage of `place`; or else `place`.
+static size_t counterpart(const struct job_graph *job, const struct finding *finding, size_t place)
+{
+    const struct rank_wait *ranks = job->waits.ranks.items, *own = &ranks[finding->place];
+    if (ranks[place].component != own->component || ranks[place].is_straggler)
+        return place;
+    size_t at = own->pipeline;
+    while (ranks[at].stage < ranks[place].stage && ranks[at].next_stage)
+        at = ranks[at].next_stage;
+    return ranks[at].stage == ranks[place].stage ? at : place;
+}
+
 static double time_at_site(const struct job_graph *job, size_t place, const struct site *like)
 {
     const struct facts *facts = &job->facts->items[place];
@@ -102,25 +127,22 @@ static void place(struct text *out, const struct job_graph *job, const struct fi
 {
     double excess;
     const struct site *site = site_of_excess(job, finding, &excess);
-    place_process(out, job, finding);
+    if (finding->blamed.count > 1)
+        append_ranks(out, &finding->blamed);
+    else
+        place_process(out, job, finding);
     if (site) {
         text_append(out, STR(", "));
         append_site(out, job->trace, site);
     }
 }
 
-static bool is_joined(const struct job_graph *job, size_t place)
-{
-    for (size_t i = job->processes[place].first_account; i < job->processes[place].end_account; i++)
-        if (job->accounts.items[i].is_joined)
-            return true;
-    return false;
-}
-
 static struct error *find(struct job_graph *job, finding_list *out)
 {
     for (size_t i = 0; i < job->waits.stragglers.count; i++) {
         const struct straggler *straggler = &job->waits.stragglers.items[i];
+        if (!straggler->is_worst)
+            continue;
         const struct facts *facts = &job->facts->items[straggler->place];
         const struct lateness *late =
             &job->waits.ranks.items[straggler->place].late[straggler->part];
@@ -133,26 +155,27 @@ static struct error *find(struct job_graph *job, finding_list *out)
                                   .duration = late->worst_delay,
                                   .straggler = straggler};
         TRY(name_after_process(job, &finding));
-        TRY(predict_gain(job, &finding));
-        // A rank that is late because of the job's layout does no more than its peers, and is not
-        // to blame.
-        if (!finding.has_gain || job->steps <= 1 ||
-            (double)finding.gain >= job->step * NO_GAIN_SHARE || !is_joined(job, finding.place))
-            TRY(ARRAY_PUSH(out, finding));
+        CLEANUP(free_pointer) rank_list ranks = {0};
+        for (size_t j = count_stragglers(job, &finding); j-- > 0;)
+            TRY(ARRAY_PUSH(&ranks, process_at(job, straggler[j].place)->rank));
+        TRY(blame_ranks(job, &ranks, &finding));
+        TRY(ARRAY_PUSH(out, finding));
     }
     return NULL;
 }
 
-static struct error *change(const struct job_graph *job, const struct finding *finding,
-                            struct change_set *out)
+static struct error *keep_pace(const struct job_graph *job, const struct finding *finding,
+                               struct change_set *out)
 {
     CLEANUP(map_deinit) struct map factors = {0};
     for (size_t i = 0; i < job->accounts.count; i++) {
         const struct job_account *account = &job->accounts.items[i];
         const struct account *row = account->row;
         if (row->cause == CAUSE_COLLECTIVE) {
-            if (!row->is_one_off && account->moving > 0 && is_peer(job, finding, account->place))
-                out->factors[i] *= fmin(mean_moving(job, finding->place, row->subject) /
+            size_t model = counterpart(job, finding, account->place);
+            if (finding->straggler->is_worst && !row->is_one_off && account->moving > 0 &&
+                model != account->place)
+                out->factors[i] *= fmin(mean_moving(job, model, row->subject) /
                                             mean_moving(job, account->place, row->subject),
                                         1);
             continue;
@@ -168,6 +191,79 @@ static struct error *change(const struct job_graph *job, const struct finding *f
         out->factors[i] *= real_from_bits((int64_t)*map_find(&factors, kind_of_time(row)));
     }
     return NULL;
+}
+
+static struct error *change(const struct job_graph *job, const struct finding *finding,
+                            struct change_set *out)
+{
+    for (size_t i = count_stragglers(job, finding); i-- > 0;) {
+        struct finding one = *finding;
+        one.straggler += i;
+        one.place = one.straggler->place;
+        TRY(keep_pace(job, &one, out));
+    }
+    return NULL;
+}
+
+enum slow_part {
+    SLOW_UNKNOWN,
+    SLOW_GPU,     // The same number of kernels takes longer.
+    SLOW_BY_WORK, // It runs more kernels.
+    SLOW_HOST,
+};
+
+struct kernels {
+    double time; // In a step.
+    double count;
+};
+
+static struct kernels kernels_in_step(const struct job_graph *job, size_t place)
+{
+    const struct job_process *process = &job->processes[place];
+    struct kernels sum = {.time = own_work_in_step(job, place)};
+    for (size_t i = process->first_account; i < process->end_account; i++)
+        if (is_own_work(job, job->accounts.items[i].row))
+            sum.count += (double)job->accounts.items[i].row->count / process->steps;
+    return sum;
+}
+
+// `ratio` is its kernels' time over that of its mean peer.
+static enum slow_part find_slow_part(const struct job_graph *job, const struct finding *finding,
+                                     double *ratio)
+{
+    struct kernels own = kernels_in_step(job, finding->place), others = {0};
+    double peers = 0;
+    for (size_t place = 0; place < job->facts->count; place++) {
+        if (!is_peer(job, finding, place))
+            continue;
+        struct kernels peer = kernels_in_step(job, place);
+        others = (struct kernels){others.time + peer.time, others.count + peer.count};
+        peers++;
+    }
+    if (finding->is_one_off || !job->has_gpu || others.time <= 0)
+        return SLOW_UNKNOWN;
+    *ratio = own.time * peers / others.time;
+    if ((own.time - others.time / peers) * job->steps * 2 < (double)finding->cost)
+        return SLOW_HOST;
+    return own.count * peers > others.count * (1 + NOTABLE_DIFFERENCE) ? SLOW_BY_WORK : SLOW_GPU;
+}
+
+static void append_slow_part(struct text *out, const struct job_graph *job,
+                             const struct finding *finding)
+{
+    double ratio = 1;
+    enum slow_part part = find_slow_part(job, finding, &ratio);
+    if (part == SLOW_GPU)
+        text_format(out, " It runs as many kernels as its peers, and they take %.2f times as long.",
+                    ratio);
+    else if (part == SLOW_BY_WORK)
+        text_format(out, " It runs more kernels than its peers, for %.2f times as long.", ratio);
+    else if (part == SLOW_HOST)
+        text_append(out, STR(" Its kernels do not explain that: its GPU waits for its host."));
+    if (finding->blamed.count > 1)
+        text_format(
+            out, " %s at least half as late.",
+            counted((int64_t)finding->blamed.count - 1, "more rank is", "more ranks are").text);
 }
 
 static void describe(struct text *out, const struct job_graph *job, const struct finding *finding)
@@ -186,6 +282,7 @@ static void describe(struct text *out, const struct job_graph *job, const struct
         text_format(out, " %s of that is one %s.",
                     in_words((double)least(late->worst_delay, straggler->cost)).text,
                     names_text(job->trace->names, late->worst_operation).bytes);
+    append_slow_part(out, job, finding);
     if (straggler->further > 0)
         text_format(
             out, " %s for it through others.",
@@ -207,10 +304,23 @@ static void describe(struct text *out, const struct job_graph *job, const struct
 
 static const char *fitting_advice(const struct job_graph *job, const struct finding *finding)
 {
-    (void)job;
-    return finding->is_one_off ? "This happens once, before the loop, where ranks finish starting "
-                                 "at different times. It matters only for short jobs."
-                               : NULL;
+    static const char *const advice[] = {
+        [SLOW_GPU] = "Either its GPU is slow, or its inputs are larger in every step. Compare the "
+                     "GPUs' clocks and temperatures (record with --gpu-metrics-devices=all), and "
+                     "the shapes in `warpline stats -r roofline_sum --by-rank`.",
+        [SLOW_BY_WORK] = "Spread that rank's extra work over all. `warpline stats -r "
+                         "cuda_gpu_kern_sum --by-rank` shows which kernels it is.",
+        [SLOW_HOST] = "Look at what its CPU does: `warpline analyze --rank N` on that rank alone. "
+                      "The usual causes are its input, logging, and cores that it shares.",
+    };
+    double ratio;
+    if (finding->is_one_off && job->waits.ranks.items[finding->place].late_start > 0)
+        return "This happens once: its capture began later than the others', and they waited at "
+               "their first collective. The rank is not slow.";
+    if (finding->is_one_off)
+        return "This happens once, before the loop, where ranks finish starting at different "
+               "times. It matters only for short jobs.";
+    return advice[find_slow_part(job, finding, &ratio)];
 }
 
 const struct rule straggler_rule = {

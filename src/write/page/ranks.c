@@ -146,7 +146,8 @@ static bool has_hung(const struct job_diagnosis *diagnosis)
 {
     for (size_t i = 0; i < diagnosis->findings.count; i++) {
         const struct rule *rule = diagnosis->findings.items[i].rule;
-        if (rule == &hang_rule || rule == &missing_collective_rule)
+        if (rule == &hang_rule || rule == &missing_collective_rule ||
+            rule == &collective_mismatch_rule)
             return true;
     }
     return false;
