@@ -12,6 +12,10 @@ RUN /source/scripts/wheel && python3 -m zipfile -e /source/dist/warpline-*.whl /
     && mv /wheel/*.data/scripts /files/bin && chmod 755 /files/bin/* \
     && mv /wheel/*.data/data/lib /files/lib \
     && mv /wheel/*.dist-info/licenses /files/share/doc/warpline
+# Debian 12's rclone is years older than the one that the tests run.
+RUN micromamba create -q -y -r /conda -p /rclone -c conda-forge rclone \
+    && cp /rclone/bin/rclone /files/bin/ \
+    && cp -r "$(find /conda/pkgs -path '*/rclone-*/info/licenses')" /files/share/doc/rclone
 
 FROM debian:12-slim
 # For upload commands.

@@ -90,6 +90,7 @@ class Cluster:
         own = self.folder / "warpline"
         copy_with_libraries(BUILD / "bin/warpline", self.folder / "app", "unused")
         copy_with_libraries(shutil.which("curl"), own, "usr/bin/curl")
+        shutil.copy(BUILD / "conda-test/bin/rclone", own / "usr/bin")
         for name in ("warpline", "warpline-kube"):
             copy_with_libraries(BUILD / "bin" / name, own, f"usr/local/bin/{name}")
         shutil.copytree(BUILD / "lib", own / "usr/local/lib")

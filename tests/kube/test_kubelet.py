@@ -1,5 +1,6 @@
 """Under a real kubelet, profiling never costs the pod, and its traces arrive."""
 
+import base64
 import itertools
 import json
 import re
@@ -120,7 +121,7 @@ def test_snapshots_stop_short_of_eviction_and_take_none_of_the_jobs_memory(start
 
 
 def test_the_recipe_for_s3_and_a_namespace_without_its_secret(start, cluster, tmp_path):
-    (tmp_path / "s3/traces").mkdir(parents=True)
+    (tmp_path / "s3/bucket").mkdir(parents=True)
     config = yaml.safe_load(documented("S3-compatible storage", "yaml"))
     config = {"args": "-o {POD_NAME}", **config, "uploadEnv": json.dumps(config["uploadEnv"])}
     job = ["/app/cuda-sim", "launch", "gemm", "3"]
@@ -131,11 +132,17 @@ def test_the_recipe_for_s3_and_a_namespace_without_its_secret(start, cluster, tm
         try:
             assert any("Starting s3 server" in line for line in server.stderr)
             lines = documented("S3-compatible storage")
-            cluster.type(re.sub(r"https://\S+", "http://10.88.0.1:9000/traces", lines))
+            store = "--from-literal=endpoint=http://10.88.0.1:9000 --from-literal=provider=Other"
+            cluster.type(f"{lines.replace('BUCKET', 'bucket').strip()} {store}")
+            token = '"$AWS_WEB_IDENTITY_TOKEN_FILE"'
+            config["upload"] = f'for f in "$1" {token}; do set -- "$f"; {config["upload"]}; done'
+            config["upload"] = f"export RCLONE_COPY_LINKS=true; {config['upload']}"
             start("s3", job, config, ONCE).await_success().check_unharmed()
         finally:
             cluster.run("pkill", "-x", "rclone")  # In the cluster's own PID namespace.
-    assert kernels(tmp_path / "s3/traces/s3.wpl") == {"gemm"}
+    assert kernels(tmp_path / "s3/bucket/traces/s3.wpl") == {"gemm"}
+    claims = (tmp_path / "s3/bucket/traces/token").read_text().split(".")[1]
+    assert json.loads(base64.urlsafe_b64decode(claims + "=="))["aud"] == ["sts.amazonaws.com"]
     without.await_success().check_unharmed()
     assert "not delivered: /warpline/traces/no-secret.wpl" in without.log()
 

@@ -47,6 +47,7 @@ static const struct key {
     {.spelling = "volumeMounts", .kind = KEY_OBJECTS, .choices = {"name", "mountPath"}},
     {.spelling = "upload", .kind = KEY_TEXT},
     {.spelling = "uploadEnv", .kind = KEY_OBJECTS, .choices = {"name"}},
+    {.spelling = "uploadTokenAudience", .kind = KEY_TEXT},
     {.spelling = "image", .kind = KEY_TEXT},
     {.spelling = "imagePullPolicy",
      .kind = KEY_CHOICE,

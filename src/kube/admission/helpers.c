@@ -6,6 +6,7 @@
 #include <stdlib.h>
 
 #define IMAGE_PROGRAM "/usr/local/bin/warpline"
+#define TOKEN_MOUNT "/var/run/secrets/warpline"
 #define GUARANTEED_CPU "200m"
 #define BURST_CPU_REQUEST "20m"
 #define BURST_CPU_LIMIT "1"
@@ -17,6 +18,15 @@ enum {
 json_t *make_own_mount(void)
 {
     return json_pack("{ss ss}", "name", VOLUME_NAME, "mountPath", POD_MOUNT);
+}
+
+json_t *make_token_volume(const struct config *config)
+{
+    const char *audience = config_text(config, "uploadTokenAudience");
+    if (!audience)
+        return NULL;
+    return json_pack("{ss s{s[{s{ss ss}}]}}", "name", TOKEN_VOLUME_NAME, "projected", "sources",
+                     "serviceAccountToken", "audience", audience, "path", "token");
 }
 
 json_t *make_literal(const char *prefix, const char *text)
@@ -186,6 +196,9 @@ json_t *make_helper_containers(const struct config *config, json_t *spec, json_t
     add_flag(words, "--upload=", config_value(config, "upload"));
     json_t *all_mounts = json_pack("[o]", make_own_mount());
     json_array_extend(all_mounts, mounts);
+    if (config_text(config, "uploadTokenAudience"))
+        json_array_append_new(all_mounts, json_pack("{ss ss sb}", "name", TOKEN_VOLUME_NAME,
+                                                    "mountPath", TOKEN_MOUNT, "readOnly", true));
     json_t *variables = json_pack("[{ss ss}]", "name", POD_VARIABLE, "value", POD_MOUNT);
     add_upload_variables(variables, config_value(config, "uploadEnv"));
     // An init container that always restarts is a sidecar: it ends after the others, and a Job

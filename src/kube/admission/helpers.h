@@ -3,6 +3,7 @@
 #include "kube/admission/config.h"
 
 #define VOLUME_NAME "warpline"
+#define TOKEN_VOLUME_NAME "warpline-token"
 #define COPY_CONTAINER "warpline-copy"
 #define COLLECT_CONTAINER "warpline-collect"
 
@@ -11,5 +12,7 @@
 json_t *make_helper_containers(const struct config *config, json_t *spec, json_t *model,
                                json_t *mounts);
 json_t *make_own_mount(void);
+// A token of the pod's service account, for the collector alone. NULL if none is configured.
+json_t *make_token_volume(const struct config *config);
 // The kubelet expands $(NAME) in arguments and variables. This gives `prefix` and `text` as typed.
 json_t *make_literal(const char *prefix, const char *text);

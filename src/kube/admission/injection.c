@@ -281,6 +281,9 @@ static struct error *choose_volumes(const struct change *change, json_t *volumes
     json_array_append_new(volumes,
                           json_pack("{ss s{sO}}", "name", VOLUME_NAME, "emptyDir", "sizeLimit",
                                     config_value(change->config, "volumeSize")));
+    json_t *token = make_token_volume(change->config);
+    if (token)
+        json_array_append_new(volumes, token);
     for (size_t i = 0; i < json_array_size(configured); i++) {
         const char *name = text_of(json_array_get(configured, i), "name");
         if (!find(own, "name", name) && !find(volumes, "name", name))
@@ -328,6 +331,7 @@ static struct error *check_pod(json_t *pod, json_t *spec)
         !strcmp(text_of(json_object_get(spec, "nodeSelector"), "kubernetes.io/os"), "windows"))
         return error_new("it runs on Windows");
     if (find(json_object_get(spec, "volumes"), "name", VOLUME_NAME) ||
+        find(json_object_get(spec, "volumes"), "name", TOKEN_VOLUME_NAME) ||
         find(json_object_get(spec, "initContainers"), "name", COPY_CONTAINER) ||
         find(containers, "name", COPY_CONTAINER) || find(containers, "name", COLLECT_CONTAINER))
         return error_new("it already has a volume or container with one of warpline's names");
