@@ -86,12 +86,18 @@ install_release() {
     local folder=$PWD/.venv/releases/$1-$2
     [[ ! -f $folder/installed ]] || return 0
     echo "Installing PyTorch $1 and Python $2 into $folder" >&2
-    if [[ $3 == conda ]]; then
-        create_python "$folder" "$2" "pytorch=$1=cpu*"
-    else
+    case $3 in
+    conda) create_python "$folder" "$2" "pytorch=$1=cpu*" ;;
+    pypi)
         create_python "$folder" "$2"
         uv_install --python "$folder/bin/python" "torch==$1"
-    fi
+        ;;
+    arm)
+        create_python "$folder" "$2" --platform linux-aarch64 libstdcxx
+        uv_install --python .venv/bin/python --target "$folder/lib/python$2/site-packages" \
+            --python-version "$2" --python-platform aarch64-manylinux_2_28 "torch==$1"
+        ;;
+    esac
     touch "$folder/installed"
 }
 

@@ -4,33 +4,18 @@ import platform
 from pathlib import Path
 
 import pytest
+from arm import EMULATOR, build_for_arm
 from jobs import TRACE, ranges
-from support import ROOT, info, run, stats, warpline
+from support import info, stats, warpline
 
-COMPILER = "aarch64-linux-gnu-gcc"
 pytestmark = pytest.mark.skipif(platform.machine() == "aarch64", reason="the other tests show it")
-
-
-def build():
-    # These targets link none of the libraries, so the native ones may satisfy CMake.
-    native = Path("/usr/lib", run("gcc", "-print-multiarch").stdout.strip())
-    options = [
-        "-DCMAKE_SYSTEM_NAME=Linux",
-        "-DCMAKE_SYSTEM_PROCESSOR=aarch64",
-        f"-DCMAKE_C_COMPILER={COMPILER}",
-        f"-DCMAKE_LIBRARY_PATH={native}",
-        "-DWARPLINE_WERROR=ON",
-    ]
-    run("cmake", "-S", ROOT, "-B", "build", "-G", "Ninja", *options)
-    targets = ("warpline-agent", "warpline-preload", "warpline_sample", "nvtx-job")
-    run("ninja", "-C", "build", "-j2", *targets, timeout=600)
 
 
 def emulate(library, script, *flags, preloaded=False):
     path = Path("build/lib", library).resolve()
     variables = ["-E", f"NVTX_INJECTION64_PATH={path}"]
     variables += ["-E", f"LD_PRELOAD={path}"] if preloaded else []
-    qemu = ["env", "-u", "LD_PRELOAD", "qemu-aarch64", "-L", "/usr/aarch64-linux-gnu", *variables]
+    qemu = ["env", "-u", "LD_PRELOAD", *EMULATOR, *variables]
     job = ["build/tests/nvtx-job", *script.split()]
     warpline("profile", "-o", "out", "-f", "true", *flags, "--", *qemu, *job)
     assert info(TRACE)["dropped"] == 0
@@ -39,7 +24,7 @@ def emulate(library, script, *flags, preloaded=False):
 def test_ranges_and_os_calls_are_exact_under_qemu(monkeypatch):
     # The emulated cycle counter is not the one that the native warpline would calibrate.
     monkeypatch.setenv("WARPLINE_CLOCK", "monotonic")
-    build()
+    build_for_arm("warpline-agent", "warpline-preload", "warpline_sample", "nvtx-job")
     emulate("libwarpline-agent.so", "count=100000 threads=4")
     assert ranges() == {":work": 400_000}
 
