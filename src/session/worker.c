@@ -6,7 +6,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <poll.h>
 #include <stdlib.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
@@ -17,8 +16,7 @@
     "/proc/self/exe" // It stays this version, though warpline is upgraded or deleted.
 
 enum {
-    LOOK_EVERY_MS = 1000,
-    MOST_IDLE_LOOKS = 600, // They are counted, so that time spent suspended does not count.
+    MOST_IDLE_SECONDS = 600, // They are counted, so that time spent suspended does not count.
     ENDING_SECONDS = 10
 };
 
@@ -125,18 +123,20 @@ static int64_t processor_ns_of(int pid)
 // Packing may rightly take hours, so the deadline is for doing nothing. Returns false at that.
 static bool await_reply(const struct worker_task *task, const struct worker *worker)
 {
+    struct timeval second = {.tv_sec = 1};
+    setsockopt(worker->connection, SOL_SOCKET, SO_RCVTIMEO, &second, sizeof second);
     int64_t used_ns = 0;
-    for (int idle_looks = 0; idle_looks < MOST_IDLE_LOOKS;) {
-        int ready =
-            poll(&(struct pollfd){.fd = worker->connection, .events = POLLIN}, 1, LOOK_EVERY_MS);
-        if (ready > 0)
+    for (int idle_seconds = 0; idle_seconds < MOST_IDLE_SECONDS;) {
+        char first;
+        int code = recv(worker->connection, &first, 1, MSG_PEEK) < 0 ? errno : 0;
+        if (code != EAGAIN && code != EINTR)
             return true;
         int64_t before_ns = used_ns;
         used_ns = processor_ns_of(worker->pid);
         if (used_ns != before_ns || task->waits_for_reader)
-            idle_looks = 0;
-        else if (ready == 0)
-            idle_looks++;
+            idle_seconds = 0;
+        else if (code == EAGAIN)
+            idle_seconds++;
     }
     return false;
 }
@@ -171,8 +171,7 @@ struct error *worker_run(const struct worker_task *task, void *data, int held_de
     CLEANUP(close_descriptor) int connection = worker.connection;
     if (!await_reply(task, &worker)) {
         child_kill(worker.pid);
-        return error_new("its process did nothing for %d s, and was killed",
-                         MOST_IDLE_LOOKS * LOOK_EVERY_MS / 1000);
+        return error_new("its process did nothing for %d s, and was killed", MOST_IDLE_SECONDS);
     }
     struct reply reply;
     bool has_replied = transfer_reply(connection, false, task, data, &reply);

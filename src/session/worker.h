@@ -17,7 +17,7 @@ struct worker_task {
 };
 
 // Workers from now on take their memory from this pool.
-void workers_share(const struct memory_pool *pool);
+void workers_share(const struct memory_pool *shared);
 const struct memory_pool *workers_pool(void); // NULL if they share none.
 
 // A worker holds the locks of `held_descriptor`, which may be -1, even if the caller is killed.

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 from jobs import JOB, ranges
-from support import BUILD, ROOT, run, warpline
+from support import BUILD, ROOT, TORCH_PYTHON, run, warpline
 
 PAGES = sorted(
     str(page.relative_to(ROOT)) for top in ("docs", "tests") for page in (ROOT / top).rglob("*.md")
@@ -15,7 +15,8 @@ PAGES = sorted(
 def test_an_installed_tree_records_and_has_its_manual_and_completion():
     run("cmake", "--install", BUILD, "--prefix", Path.cwd() / "prefix")
     flags = ["-o", "out", "-t", "nvtx,osrt", "--pytorch", "--strict"]
-    run("prefix/bin/warpline", "profile", *flags, JOB, "ranges=a")
+    job = ["sh", "-c", f"{JOB} ranges=a && {TORCH_PYTHON} -Bc 'import torch'"]
+    run("prefix/bin/warpline", "profile", *flags, *job)
     assert ranges() == {":a": 1}
     assert list(Path("prefix/lib/warpline/archives").iterdir())
     assert r"\-\-keep\-last" in Path("prefix/share/man/man1/warpline.1").read_text()
