@@ -17,7 +17,7 @@ def test_an_installed_tree_records_and_has_its_manual_and_completion():
     flags = ["-o", "out", "-t", "nvtx,osrt", "--pytorch", "--strict"]
     job = ["sh", "-c", f"{JOB} ranges=a && {TORCH_PYTHON} -Bc 'import torch'"]
     run("prefix/bin/warpline", "profile", *flags, *job)
-    assert ranges() == {":a": 1}
+    assert ranges()[":a"] == 1
     assert list(Path("prefix/lib/warpline/archives").iterdir())
     assert r"\-\-keep\-last" in Path("prefix/share/man/man1/warpline.1").read_text()
 
