@@ -220,6 +220,9 @@ static struct error *rewrite_notes(struct sweeping *sweeping, const struct map *
             continue;
         TRY(load(sweeping, chunks[i]));
         size_t words = compact(sweeping);
+        // Only spare room would go, and the chunk will soon go whole with its process's page.
+        if (has_ended && words == sweeping->count)
+            continue;
         sweeping->chunk->committed = (uint32_t)words;
         int64_t size = words ? (int64_t)(sizeof(struct chunk) + words * sizeof(uint64_t)) : 0;
         if (size < outline.size &&

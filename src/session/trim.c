@@ -14,6 +14,7 @@
 // A chunk that its writer has left.
 struct spent_chunk {
     struct chunk_name name;
+    uint64_t process_token;
     int64_t opened_ns;
     int64_t closed_ns;
     bool is_after_progress;
@@ -62,7 +63,8 @@ static bool has_ended(const struct process_page *page)
                page->pid, page->pid_namespace, identity_of(page->pid).start_time}) == PROCESS_GONE;
 }
 
-// `owners` maps each process's token to whether it has ended.
+// `owners` maps each process's token to whether it has ended, and `in_use` gets how many chunks of
+// events each has.
 static struct error *list_spent(const struct session_folder *folder, uint32_t generation,
                                 const struct map *owners, const struct map *alive_ns,
                                 struct map *in_use, spent_list *spent, int64_t *size_open)
@@ -73,12 +75,15 @@ static struct error *list_spent(const struct session_folder *folder, uint32_t ge
         struct chunk_outline outline = outline_chunk(folder, name, false);
         if (name.generation == NOTES_GENERATION || !outline.process_token)
             continue;
-        TRY(map_put(in_use, outline.process_token, true));
+        const uint64_t *count = map_find(in_use, outline.process_token);
+        TRY(map_put(in_use, outline.process_token, count ? *count + 1 : 1));
         if (name.generation != generation)
             continue;
         const uint64_t *is_gone = map_find(owners, outline.process_token);
-        struct spent_chunk chunk = {
-            .name = name, .opened_ns = outline.opened_ns, .closed_ns = next.opened_ns};
+        struct spent_chunk chunk = {.name = name,
+                                    .process_token = outline.process_token,
+                                    .opened_ns = outline.opened_ns,
+                                    .closed_ns = next.opened_ns};
         bool is_last = next.stream != name.stream;
         if (is_last && is_gone && *is_gone) {
             outline = outline_chunk(folder, name, true);
@@ -107,7 +112,8 @@ static int compare_expendable(const void *left, const void *right)
                : (a->closed_ns > b->closed_ns) - (a->closed_ns < b->closed_ns);
 }
 
-static void delete_expendable(struct session *session, struct progress progress, spent_list *spent)
+static void delete_expendable(struct session *session, struct progress progress, spent_list *spent,
+                              struct map *in_use)
 {
     struct control *control = session->control;
     int64_t keep_ns = control->settings.keep_last_ns;
@@ -128,10 +134,13 @@ static void delete_expendable(struct session *session, struct progress progress,
         bool is_old = chunk->closed_ns < (ages_by_clock ? latest_ns : progress_ns) - keep_ns;
         if ((is_old || (needs_room && chunk->is_after_progress == is_stalled &&
                         is_fuller_than(session, 5))) &&
-            delete_file(session, chunk_file_name(chunk->name).text))
+            delete_file(session, chunk_file_name(chunk->name).text)) {
             atomic_fetch_add(
                 &control->tallies[tally_index(chunk->name.generation)].drops[DROP_NOT_KEPT],
                 chunk->uncounted_events);
+            if (--*map_find(in_use, chunk->process_token) == 0)
+                map_remove(in_use, chunk->process_token);
+        }
     }
 }
 
@@ -211,7 +220,7 @@ struct error *trim_session(struct session *session, struct trimming *trimming)
         trimming->progress = (struct progress){0};
     trimming->generation = generation;
     find_progress(&folder, generation, &trimming->progress);
-    delete_expendable(session, trimming->progress, &spent);
+    delete_expendable(session, trimming->progress, &spent, &in_use);
     TRY(forget_processes(session, &folder, trimming, &in_use));
     struct map earlier = trimming->ended;
     trimming->ended = owners;
