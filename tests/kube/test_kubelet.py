@@ -136,6 +136,7 @@ def test_the_recipe_for_s3_and_a_namespace_without_its_secret(start, cluster, tm
             cluster.type(f"{lines.replace('BUCKET', 'bucket').strip()} {store}")
             token = '"$AWS_WEB_IDENTITY_TOKEN_FILE"'
             config["upload"] = f'for f in "$1" {token}; do set -- "$f"; {config["upload"]}; done'
+            config["upload"] = f"export RCLONE_COPY_LINKS=true; {config['upload']}"
             start("s3", job, config, ONCE).await_success().check_unharmed()
         finally:
             cluster.run("pkill", "-x", "rclone")  # In the cluster's own PID namespace.
