@@ -60,6 +60,15 @@
 #define SURE_OF_SPEED_UP 0.25 // Its factor is assumed.
 #define SURE_OF_INFLATED 0.5  // And again, where the profiler made that time longer.
 
+// Memory
+#define LEAST_REMEDY_SHARE 0.02     // Of the peak.
+#define FRAGMENTED_SHARE 0.25       // Of what is reserved, in a job that did not fail;
+#define LEAST_FRAGMENTED (256 << 20) // and in bytes.
+#define LEAST_LEAKING_STEPS 3
+#define LEAST_LEAK_SHARE 1e-4 // Of the peak, in each step.
+#define SCRATCH_SHARE 1e-3    // Of the peak. Libraries take such tensors at some sizes only.
+#define SAME_POWER_SHARE 0.02 // So that n * (n - 1) counts as a square.
+
 // Findings
 #define FINDING_SHARE 0.05                     // Of the step, or of the time examined.
 #define LEAST_ONE_OFF MILLISECONDS             // Also of what counters show.

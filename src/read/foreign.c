@@ -22,8 +22,8 @@ static const struct {
      .explanation =
          "it is a Perfetto trace; Perfetto's `traceconv json` makes a file that warpline reads"},
     {.ending = ".pickle",
-     .explanation = "it is a Python pickle, such as a PyTorch memory snapshot (see "
-                    "pytorch.org/memory_viz); warpline reads the profiler's JSON"},
+     .explanation = "it is no memory snapshot or Flight Recorder dump of PyTorch's, which are the "
+                    "pickles that warpline reads"},
     {.ending = ".csv",
      .explanation = "it is a table, not a trace; give the trace that it was made from, or record "
                     "with `rocprofv3 --output-format json`"},
@@ -46,6 +46,6 @@ struct error *explain_foreign(const struct source *source)
     return error_of(
         ERROR_NOT_FOUND,
         "it is not a trace: warpline reads .wpl files, session folders, nsys SQLite exports, "
-        "PyTorch profiler and other Chrome JSON, Flight Recorder dumps, XPlane files and rocprofv3 "
-        "JSON");
+        "PyTorch profiler and other Chrome JSON, memory snapshots, Flight Recorder dumps, XPlane "
+        "files and rocprofv3 JSON");
 }

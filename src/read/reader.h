@@ -28,6 +28,7 @@ extern const struct reader nsys_sqlite_reader;
 extern const struct reader nsys_report_reader;
 extern const struct reader chrome_reader;
 extern const struct reader flight_recorder_reader;
+extern const struct reader memory_snapshot_reader;
 
 extern const struct reader rocprof_reader;
 extern const struct reader xplane_reader;

@@ -10,6 +10,7 @@ static const struct reader *const readers[] = {
     &rocprof_reader,
     &xplane_reader,
     &flight_recorder_reader,
+    &memory_snapshot_reader,
     &chrome_reader,
     &nsys_report_reader,
 #ifndef WARPLINE_NO_RECORDING

@@ -20,13 +20,15 @@ static struct error *apply_to_running_job(const struct session_request *request,
     if (!session->state->first_pid)
         return NULL;
     if (settings->sources != before.sources || settings->marks_pytorch != before.marks_pytorch ||
+        settings->records_tensors != before.records_tensors ||
         settings->os_threshold_ns != before.os_threshold_ns ||
         strcmp(settings->trigger_range, before.trigger_range) != 0 || request->names_variables)
         session_report(session,
-                       error_new("ignoring --trace, --pytorch, --osrt-threshold, --nvtx-capture "
-                                 "and --env-var here: give them to `launch`"));
+                       error_new("ignoring --trace, --pytorch, --tensor-memory, --osrt-threshold, "
+                                 "--nvtx-capture and --env-var here: give them to `launch`"));
     settings->sources = before.sources;
     settings->marks_pytorch = before.marks_pytorch;
+    settings->records_tensors = before.records_tensors;
     settings->os_threshold_ns = before.os_threshold_ns;
     memcpy(settings->trigger_range, before.trigger_range, sizeof before.trigger_range);
     memcpy(settings->trigger_domain, before.trigger_domain, sizeof before.trigger_domain);

@@ -83,6 +83,8 @@ enum record_type {
     RECORD_TORCH_RANGE,    // name
     RECORD_TORCH_END,      // the type of the beginning
     RECORD_COLLECTION,     // name. Python's garbage collector runs; a RECORD_TORCH_END ends it.
+    RECORD_TENSOR,     // stack        struct allocator_body
+    RECORD_ALLOCATOR,  // name         struct allocator_note. It is a note.
 };
 
 // A RECORD_ATTRIBUTES says more of the record that follows it, or of the range which that one ends.
@@ -296,6 +298,44 @@ struct allocation_body {
     uint64_t address;
     uint64_t bytes; // 0 for a release.
     uint64_t device;
+};
+
+// As PyTorch numbers them, up to the first part of a state.
+enum allocator_action {
+    ALLOCATOR_ALLOC,
+    ALLOCATOR_FREE_REQUESTED,
+    ALLOCATOR_FREE,
+    ALLOCATOR_SEGMENT_ALLOC,
+    ALLOCATOR_SEGMENT_FREE,
+    ALLOCATOR_SEGMENT_MAP,
+    ALLOCATOR_SEGMENT_UNMAP,
+    ALLOCATOR_HAS_SEGMENT,
+    ALLOCATOR_HAS_BLOCK,
+    ALLOCATOR_FAILED,
+};
+
+// A change in PyTorch's caching allocator, with the device's totals after it.
+struct allocator_body {
+    uint64_t position;
+    uint64_t address;
+    uint64_t bytes;
+    uint64_t stream;
+    uint64_t allocated;
+    uint64_t reserved;
+    uint16_t action;
+    uint16_t device;
+    uint32_t pool;
+};
+
+// A failure, or one part of the allocator's state then. A block's name says what it holds.
+struct allocator_note {
+    struct allocator_body about;
+    int64_t ns;
+    // Of a segment, whether it is small and whether expandable; of a block, its size; of a failure,
+    // the GPU's free and total bytes.
+    uint64_t details[2];
+    uint32_t module; // A name.
+    uint32_t stack;
 };
 
 // A stack is its frames' names, outermost first, with a newline between them.

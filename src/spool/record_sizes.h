@@ -52,6 +52,8 @@ static inline size_t record_words(uint64_t head)
         [RECORD_TORCH_RANGE] = 1,
         [RECORD_TORCH_END] = 1,
         [RECORD_COLLECTION] = 1,
+        [RECORD_TENSOR] = 1 + WORDS_OF(struct allocator_body),
+        [RECORD_ALLOCATOR] = 1 + WORDS_OF(struct allocator_note),
     };
     enum record_type type = record_type_of(head);
     return type == RECORD_NAME         ? 1 + name_words(record_argument(head))

@@ -13,7 +13,7 @@ static double percent_of(const struct job_diagnosis *diagnosis, const struct fin
     return diagnosis->examined > 0 ? (double)finding->cost * 100 / (double)diagnosis->examined : 0;
 }
 
-static void append_paragraph(struct text *out, const char *indent, const char *lead,
+void append_paragraph(struct text *out, const char *indent, const char *lead,
                              const struct text *raw)
 {
     out->failed |= raw->failed;

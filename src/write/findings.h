@@ -8,3 +8,6 @@ MUST_CHECK struct error *write_findings_text(const struct job_diagnosis *diagnos
 // An array, under `key` if that is not NULL. With `most`, only so many, and no repeated hangs.
 void write_findings_json(const struct job_diagnosis *diagnosis, size_t most, struct json *json,
                          const char *key);
+// Wraps a text that may be a user's, after `lead`. Adds nothing for an empty one.
+void append_paragraph(struct text *out, const char *indent, const char *lead,
+                      const struct text *raw);

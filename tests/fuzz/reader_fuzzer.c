@@ -1,5 +1,5 @@
-// Gives each input to the reader of JAX's, ROCm's or the Flight Recorder's format, whichever
-// claims it.
+// Gives each input to the reader of JAX's, ROCm's, the Flight Recorder's or a memory snapshot's
+// format, whichever claims it.
 #include "checks.h"
 #include "read/reader.h"
 
@@ -13,6 +13,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
         reader = &rocprof_reader;
     else if (flight_recorder_reader.claims(&source))
         reader = &flight_recorder_reader;
+    else if (memory_snapshot_reader.claims(&source))
+        reader = &memory_snapshot_reader;
     CLEANUP(trace_deinit) struct trace trace = {0};
     begin_trace(&trace);
     struct error *err = reader->read(&source, &trace);

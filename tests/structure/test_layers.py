@@ -43,6 +43,7 @@ def test_a_layer_includes_only_those_below_it(layer):
 STAGES = [
     "roofline",
     "replay",
+    "memory",
     "facts",
     "hangs",
     "job",

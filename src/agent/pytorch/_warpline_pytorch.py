@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 class Agent:
     """The functions of pytorch/entry.c. LookupError means that the session is over."""
 
-    MODULE, SLOTS = 0x5750, 11
+    MODULE, SLOTS = 0x5750, 14
 
     def __init__(self) -> None:
         import ctypes as c
@@ -41,6 +41,9 @@ class Agent:
         # These two may wait for the agent's thread, so they let go of the GIL.
         self.expect_announcements = c.CFUNCTYPE(None)(slots[9])
         self.announce_graph = c.CFUNCTYPE(None, c.c_int)(slots[10])
+        self.wants_tensors = c.PYFUNCTYPE(c.c_bool)(slots[11])
+        self.track_allocator = c.PYFUNCTYPE(None, c.c_void_p, c.c_void_p)(slots[12])
+        self.note_allocator = c.PYFUNCTYPE(None, c.c_int, c.c_int, *[c.c_char_p] * 3)(slots[13])
 
     def attempt(self, loss: str, attach: "Callable[[Agent, Any], None]", module: "Any") -> None:
         try:
@@ -188,6 +191,184 @@ def attach_graphs(agent: Agent, torch: "Any") -> None:
     agent.expect_announcements()
 
 
+def find_in_library(path: str, name: bytes, known: bytes) -> int:
+    """How far a symbol that an ELF file does not export lies from one that it does."""
+    import struct
+
+    with open(path, "rb") as file:
+        data = file.read()
+    (start,), (count,) = struct.unpack_from("<Q", data, 40), struct.unpack_from("<H", data, 60)
+    sections = [struct.unpack_from("<4xI16xQQI", data, start + 64 * i) for i in range(count)]
+    values = {}
+    for kind, offset, size, link in sections:
+        if kind == 2:  # SHT_SYMTAB
+            for at, value in struct.iter_unpack("<I4xQ8x", data[offset : offset + size]):
+                text = sections[link][1] + at
+                values[data[text : data.index(0, text)]] = value
+    if name not in values or known not in values:
+        raise NotUnderstood("its allocator lacks the hook that warpline knows")
+    return int(values[name] - values[known])
+
+
+def attach_tensors(agent: Agent, torch: "Any") -> None:
+    """The hook's name holds the type of its records, whose layout pytorch/allocator.c knows."""
+    import ctypes as c
+
+    if torch.cuda.get_allocator_backend() != "native":
+        raise NotUnderstood("the job does not use PyTorch's own allocator")
+    if any(map(torch.cuda.memory_reserved, range(torch.cuda.device_count()))):
+        raise NotUnderstood("the job had allocated before warpline came")
+    path = os.path.join(os.path.dirname(torch.__file__), "lib", "libc10_cuda.so")
+    space = b"_ZN3c104cuda20CUDACachingAllocator"
+    hook = space + b"6Native22NativeCachingAllocator27attachAllocatorTraceTrackerE"
+    hook += b"St8functionIFvRKNS_22CachingDeviceAllocator10TraceEntryEEE"
+    variable = space + b"9allocatorE"
+    allocator = c.c_void_p.in_dll(c.CDLL(path, os.RTLD_NOLOAD), variable.decode())
+    address = c.addressof(allocator) + find_in_library(path, hook, variable)
+    agent.track_allocator(address, allocator.value)
+
+
+class Holdings:
+    """What the job's tensors are for, by address, so far as Python can tell. It changes nothing."""
+
+    SECONDS = 5
+
+    def __init__(self, torch: "Any") -> None:
+        import time
+
+        self.torch, self.clock = torch, time.monotonic
+        self.deadline = self.clock() + self.SECONDS
+        self.labels: dict[int, tuple[bytes, bytes | None]] = {}
+        self.nodes: list[Any] = []
+        kinds = torch.nn.Module, torch.optim.Optimizer, torch.Tensor
+        # isinstance() would run a proxy's code.
+        objects = [it for it in gc.get_objects() if issubclass(type(it), kinds)]
+        modules, optimizers, tensors = (
+            [it for it in objects if issubclass(type(it), kind)] for kind in kinds
+        )
+        inner = {id(it) for module in modules for it in vars(module).get("_modules", {}).values()}
+        with torch._C.DisableTorchFunction():
+            self.each(self.label_model, [it for it in modules if id(it) not in inner])
+            self.each(self.label_optimizer, optimizers)
+            self.each(self.label_result, tensors)
+            self.seen = set(self.nodes)
+            self.each(self.label_saved, self.nodes)
+
+    def each(self, label: "Callable[[Any], None]", items: "list[Any]") -> None:
+        for item in items:
+            if self.clock() > self.deadline:
+                return
+            try:
+                label(item)
+            except Exception:  # It is half built or has no storage, and stays unknown.
+                continue
+
+    def add(self, tensor: "Any", label: bytes, module: "bytes | None" = None) -> None:
+        if issubclass(type(tensor), self.torch.Tensor):
+            tensor = vars(tensor).get("_local_tensor", tensor)  # Of a DTensor.
+            if tensor.is_cuda and tensor.layout == self.torch.strided:
+                self.labels.setdefault(tensor.untyped_storage().data_ptr(), (label, module))
+
+    def label_parameter(self, tensor: "Any", module: "bytes | None") -> None:
+        self.add(tensor, b"parameters", module)
+        if tensor is not None and tensor.is_leaf:
+            self.add(tensor.grad, b"gradients", module)
+
+    def label_model(self, model: "Any") -> None:
+        for path, module in self.torch.nn.Module.named_modules(model):
+            name = (path or type(model).__name__).encode(errors="replace")
+            for tensor in *module._parameters.values(), *module._buffers.values():
+                self.label_parameter(tensor, name)
+
+    def label_optimizer(self, optimizer: "Any") -> None:
+        for group in vars(optimizer)["param_groups"]:
+            for parameter in group["params"]:
+                self.label_parameter(parameter, None)
+        for state in vars(optimizer)["state"].values():
+            for value in state.values():
+                self.add(value, b"optimizer_state")
+
+    def label_result(self, tensor: "Any") -> None:
+        if tensor.grad_fn is not None:
+            self.nodes.append(tensor.grad_fn)
+            self.add(tensor, b"activations")
+
+    def label_saved(self, node: "Any") -> None:
+        for earlier, _ in node.next_functions:
+            if earlier is not None and earlier not in self.seen:
+                self.seen.add(earlier)
+                self.nodes.append(earlier)
+        # Unlike the `_saved_` ones, these run no hook, such as a checkpoint's.
+        for name in dir(type(node)):
+            if name.startswith("_raw_saved_"):
+                saved = getattr(node, name)
+                for one in saved if isinstance(saved, tuple) else [saved]:
+                    self.add(one.data, b"activations")
+
+
+def note_failure(agent: Agent, torch: "Any", device: int, failure: "tuple[int, ...]") -> None:
+    """Hands over the allocator's state: see pytorch/allocator.h."""
+    import struct
+
+    has_segment, has_block, failed = 7, 8, 9
+    labels = Holdings(torch).labels
+    parts = []
+    for segment in torch.cuda.memory_snapshot():
+        if segment["device"] != device:
+            continue
+        of_graph, of_user = segment.get("segment_pool_id", (0, 0))
+        address, where = segment["address"], (segment["stream"], of_graph << 16 ^ of_user)
+        kind = segment["segment_type"] == "small", segment.get("is_expandable", False)
+        parts.append((has_segment, (address, segment["total_size"], *where, *kind), (None, None)))
+        for block in segment["blocks"]:
+            if block["state"] != "inactive":
+                values = address, block["requested_size"], *where, block["size"], 0
+                parts.append((has_block, values, labels.get(address, (None, None))))
+            address += block["size"]
+    for action, numbers, texts in [*parts, (failed, failure, (None, None))]:
+        agent.note_allocator(action, device, struct.pack("6Q", *numbers), *texts)
+
+
+def attach_failures(agent: Agent, torch: "Any") -> None:
+    """PyTorch calls the observer just before it raises, so this costs nothing until then."""
+    import _thread
+
+    most, count, lock = 16, 0, _thread.allocate_lock()
+
+    def observe(device: int, size: int, _allowed: int, free: int) -> None:
+        nonlocal count
+        was_in_python = sys._getframe().f_back is not None
+
+        def note(agent: Agent, torch: "Any") -> None:
+            total = torch.cuda.get_device_properties(device).total_memory
+            note_failure(agent, torch, device, (was_in_python, size, 0, 0, free, total))
+
+        if not lock.acquire(False):
+            return
+        try:
+            count += 1
+            if count <= most:
+                agent.attempt("running out of memory is not explained", note, torch)
+            elif count == most + 1:
+                agent.report(b"only the first %d failures to allocate are recorded" % most)
+        finally:
+            lock.release()
+
+    if torch.cuda.get_allocator_backend() == "native":
+        torch._C._cuda_attach_out_of_memory_observer(observe)
+
+
+def attach_allocator(agent: Agent, torch: "Any") -> None:
+    """The allocator exists only once the job has begun to use CUDA."""
+
+    def attach() -> None:
+        agent.attempt("running out of memory is not explained", attach_failures, torch)
+        if agent.wants_tensors():
+            agent.attempt("tensor memory is not recorded", attach_tensors, torch)
+
+    torch.cuda._lazy_call(attach)
+
+
 def annotate(torch: "Any") -> None:
     try:
         agent = Agent()
@@ -204,6 +385,7 @@ def annotate(torch: "Any") -> None:
     agent.attempt("each update by any optimiser counts as a step", attach_steps, torch)
     agent.attempt("garbage collections are not recorded", attach_collections, torch)
     agent.attempt("a rank may be wrong", attach_rank, torch)
+    agent.attempt("running out of memory is not explained", attach_allocator, torch)
 
 
 def admit_sampler() -> None:

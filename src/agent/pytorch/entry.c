@@ -4,6 +4,7 @@
 #include "agent/process.h"
 #include "agent/python/api.h"
 #include "agent/python/interpreter.h"
+#include "agent/pytorch/allocator.h"
 #include "agent/pytorch/annotations.h"
 #include "agent/pytorch/collections.h"
 #include "agent/pytorch/compiled_kernels.h"
@@ -48,6 +49,11 @@ static bool wants_operators(void)
     return session->settings.marks_pytorch;
 }
 
+static bool wants_tensors(void)
+{
+    return session->settings.records_tensors;
+}
+
 bool pytorch_install(const struct nvtx_segment *segment)
 {
     // In the order of the class Agent in _warpline_pytorch.py.
@@ -63,6 +69,9 @@ bool pytorch_install(const struct nvtx_segment *segment)
         (nvtx_function)wants_operators,
         (nvtx_function)graph_origins_expect_announcements,
         (nvtx_function)graph_origins_announce,
+        (nvtx_function)wants_tensors,
+        (nvtx_function)allocator_track,
+        (nvtx_function)allocator_note_part,
     };
     if (!wants_backtraces(&session->settings) || !python_api_load() ||
         segment->slot_count != sizeof functions / sizeof functions[0])

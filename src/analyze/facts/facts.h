@@ -39,6 +39,10 @@ enum incident_kind {
     INCIDENT_SHARED_MEMORY, // Of `level` MiB.
     // A rank's last line. It has been stuck for `duration` in the communication `subject`, if any.
     INCIDENT_WHEREABOUTS,
+    // These three are of `count` bytes, and have their evidence and place in words.
+    INCIDENT_OUT_OF_MEMORY,
+    INCIDENT_FRAGMENTATION,
+    INCIDENT_MEMORY_LEAK,
 };
 
 struct facts {

@@ -9,7 +9,7 @@
 void incidents_select(struct selection *selection)
 {
     unended_select(selection);
-    selection_add(selection, DUMP_KINDS, ALL_FIELDS);
+    selection_add(selection, DUMP_KINDS | MEMORY_KINDS, ALL_FIELDS);
     series_select(selection);
     selection_add(selection, KIND(CUDA_CALL), FIELDS(SYMBOL, RESULT));
 }

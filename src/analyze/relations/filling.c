@@ -1,3 +1,4 @@
+#include "analyze/memory/history.h"
 #include "analyze/relations/relations.h"
 #include "base/huge_pages.h"
 #include "model/analysed.h"
@@ -28,12 +29,17 @@ struct source {
     struct analysed *capture;
 };
 
+static bool is_of_memory(const struct relation *relation)
+{
+    return relation->wanted && relation->schema->kinds == MEMORY_KINDS;
+}
+
 static kind_set plan_filling(struct filling *filling)
 {
     kind_set kinds = 0;
     for (const struct relation *it = filling->relations; it < filling->relations + filling->count;
          it++) {
-        if (!it->wanted)
+        if (!it->wanted || is_of_memory(it))
             continue;
         kinds |= it->schema->kinds;
         filling->needs_origins |= it->schema->kinds && it->wanted & FROM_ORIGINS;
@@ -53,6 +59,9 @@ void relations_select(const struct relation *relations, size_t count, struct sel
         origins_select(selection);
     if (filling.needs_steps)
         steps_select(selection);
+    for (size_t i = 0; i < count; i++)
+        if (is_of_memory(&relations[i]))
+            memory_select(selection);
 }
 
 void relation_deinit(struct relation *relation)
@@ -227,7 +236,7 @@ static struct error *add_capture(void *context, struct analysed *capture)
     filling->process = model->process;
     for (struct relation *it = filling->relations; it < filling->relations + filling->count; it++) {
         it->facets.width = FACET_WIDTH;
-        if (it->wanted)
+        if (it->wanted && !is_of_memory(it))
             TRY(it->schema->kinds ? add_items(&source, it) : add_steps(&source, it));
     }
     filling->earlier_steps += (int32_t)capture->steps.count;
@@ -251,6 +260,9 @@ struct error *relations_fill(struct relation *relations, size_t count, const str
     TRY(for_each_analysed(
         &all, (filling.needs_origins ? NEEDS_ORIGINS : 0) | (filling.needs_steps ? NEEDS_STEPS : 0),
         add_capture, &filling));
+    for (size_t i = 0; i < count; i++)
+        if (is_of_memory(&relations[i]))
+            TRY(fill_allocations(&relations[i], trace));
     return step_pattern && filling.needs_steps && !filling.has_steps ? no_such_steps(step_pattern)
                                                                      : NULL;
 }

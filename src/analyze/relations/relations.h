@@ -21,6 +21,7 @@ enum attribute {
     ATTRIBUTE_LINE,
     ATTRIBUTE_FUNCTION,
     ATTRIBUTE_SHORT_NAME,
+    ATTRIBUTE_CATEGORY,
     FACET_WIDTH,
     ATTRIBUTE_START = FACET_WIDTH,
     ATTRIBUTE_DURATION,
@@ -50,7 +51,7 @@ struct relation_schema {
 };
 
 enum {
-    RELATION_COUNT = 6
+    RELATION_COUNT = 7
 };
 
 extern const struct relation_schema relation_schemas[RELATION_COUNT];
@@ -79,6 +80,8 @@ void relations_select(const struct relation *relations, size_t count, struct sel
 // `step_pattern` may be NULL.
 MUST_CHECK struct error *relations_fill(struct relation *relations, size_t count,
                                         const struct trace *trace, const char *step_pattern);
+// A part of that, for the relation of MEMORY_KINDS.
+MUST_CHECK struct error *fill_allocations(struct relation *relation, const struct trace *trace);
 void relation_deinit(struct relation *relation);
 
 static inline int64_t relation_value(const struct relation *relation, size_t place,

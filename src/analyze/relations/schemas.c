@@ -18,12 +18,13 @@ const struct attribute_description attributes[ATTRIBUTE_COUNT] = {
     [ATTRIBUTE_FUNCTION] = {"function", true, "that holds the line"},
     [ATTRIBUTE_SHORT_NAME] = {"short_name", true,
                               "without scopes, template arguments or parameters"},
+    [ATTRIBUTE_CATEGORY] = {"category", true, "as `warpline memory` gives it"},
     [ATTRIBUTE_START] = {"start_ns", false, "from the start of the trace"},
     [ATTRIBUTE_DURATION] = {"duration_ns", false, "how long it took"},
     [ATTRIBUTE_STEP] = {"step", false, "the process's step that launched or holds it, from 0"},
     [ATTRIBUTE_CORRELATION] = {"correlation", false,
                                "shared by a call and its GPU work, within a process"},
-    [ATTRIBUTE_BYTES] = {"bytes", false, "copied or set"},
+    [ATTRIBUTE_BYTES] = {"bytes", false, "copied, set or allocated"},
 };
 
 #define COLUMNS(...)                                                   \
@@ -69,4 +70,9 @@ const struct relation_schema relation_schemas[RELATION_COUNT] = {
     {.name = "steps",
      .about = "Every step, as in step_sum",
      COLUMNS(ATTRIBUTE_NAME, WHEN, ATTRIBUTE_PID, ATTRIBUTE_STEP, ATTRIBUTE_PHASE)},
+    {.name = "allocations",
+     .about = "Every tensor's memory, from its allocation to its free",
+     .kinds = MEMORY_KINDS,
+     COLUMNS(ATTRIBUTE_BYTES, ATTRIBUTE_CATEGORY, WHEN, ATTRIBUTE_PID, ATTRIBUTE_DEVICE,
+             ATTRIBUTE_STREAM, ATTRIBUTE_STEP, LINE)},
 };

@@ -6,6 +6,7 @@ extern const struct command stats_command;
 extern const struct command info_command;
 extern const struct command analyze_command;
 extern const struct command whatif_command;
+extern const struct command memory_command;
 extern const struct command query_command;
 extern const struct command diff_command;
 extern const struct command report_command;

@@ -70,7 +70,7 @@ static void print_examples(void)
 const struct command query_command = {
     .name = "query",
     .operands = "SQL TRACE...",
-    .about = "Run SQL over the kernels, copies, calls, operators, ranges and steps",
+    .about = "Run SQL over the kernels, copies, calls, operators, ranges, steps and allocations",
     .flags = {query_flags, step_flags, filter_flags},
     .run = run_query,
     .print_more_help = print_examples,

@@ -209,6 +209,8 @@ static struct error *choose_for_sources(struct choices *choices, struct str name
                             &settings->takes_backtraces);
     if (str_is(name, "pytorch"))
         return choose_pytorch(choices, value);
+    if (str_is(name, "tensor-memory"))
+        return parse_boolean(value, &settings->records_tensors);
     if (str_is(name, "snapshot-on")) {
         sampling->stacks_on_request = true;
         return parse_triggers(value, &choices->options.request.watch);

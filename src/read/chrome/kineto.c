@@ -146,6 +146,7 @@ static const struct argument {
     {WORD("Bytes"), FIELD_BYTES, AS_NUMBER},
     {WORD("Addr"), FIELD_ADDRESS, AS_NUMBER},
     {WORD("Total Allocated"), FIELD_VALUE, AS_NUMBER},
+    {WORD("Total Reserved"), FIELD_RESERVED, AS_NUMBER},
     {WORD("Device Id"), FIELD_DEVICE, AS_NUMBER},
     {WORD("Device Type"), FIELD_DEVICE, AS_DEVICE_TYPE},
     // Before 2022.

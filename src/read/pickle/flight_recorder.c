@@ -17,12 +17,6 @@ enum {
     MOST_RANK_DIGITS = 7,
 };
 
-#define FIELD_NAMES(...)                                   \
-    {                                                      \
-        .names = (const char *const[]){__VA_ARGS__},       \
-        .count = COUNT_OF(((const char *[]){__VA_ARGS__})) \
-    }
-
 enum entry_field {
     RECORD_ID,
     GROUP_ID,

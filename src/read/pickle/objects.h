@@ -67,6 +67,12 @@ struct dict_fields {
     } recent[128];
 };
 
+#define FIELD_NAMES(...)                                   \
+    {                                                      \
+        .names = (const char *const[]){__VA_ARGS__},       \
+        .count = COUNT_OF(((const char *[]){__VA_ARGS__})) \
+    }
+
 // Sets one of `values` for each name, None where the dict lacks it. It takes constant time: only
 // the first few hundred keys are looked at.
 void object_fields(const struct objects *objects, object dict, struct dict_fields *fields,

@@ -1,3 +1,4 @@
+#include "read/session/allocator.h"
 #include "read/session/origins.h"
 
 #include <stdio.h>
@@ -91,6 +92,7 @@ static struct error *take_notes(struct reading *reading, struct session_origins 
 {
     const struct session_folder *folder = reading->folder;
     CLEANUP(record_cursor_deinit) struct record_cursor cursor = {0};
+    CLEANUP(free_pointer) struct failure_notes failure = {0};
     for (size_t i = 0; i < folder->chunks.count; i++) {
         if (folder->chunks.items[i].generation != NOTES_GENERATION)
             break;
@@ -101,6 +103,8 @@ static struct error *take_notes(struct reading *reading, struct session_origins 
                 break;
             TRY(take_note(reading, &cursor, &record, sampled));
             TRY(origins_take(origins, reading, &cursor, &record));
+            if (sampled)
+                TRY(take_failure_note(&failure, reading, &cursor, &record));
         }
         if (cursor.damaged && !sampled) // Each reading would count the loss again.
             return error_of(ERROR_BAD_INPUT, "its notes are damaged");

@@ -1,5 +1,6 @@
 #include "read/session/stream.h"
 
+#include "read/session/allocator.h"
 #include "read/session/pairing.h"
 #include "read/session/waits.h"
 #include "spool/container_counters.h"
@@ -242,6 +243,17 @@ static struct error *take_gpu_metric(struct stream *stream, const struct record 
                                .value = body->value});
 }
 
+static struct error *take_tensor(struct stream *stream, const struct record *record)
+{
+    const struct attributes *attributes = &stream->cursor->attributes;
+    struct event event = {{[FIELD_START] = time_of(stream, record),
+                           [FIELD_PROCESS] = stream->process,
+                           [FIELD_THREAD] = stream->thread}};
+    if (attributes_have(attributes, ATTRIBUTE_MODULE))
+        event.values[FIELD_MODULE] = name_of(stream, (uint32_t)attributes->values[ATTRIBUTE_MODULE]);
+    return add_allocator_change(stream->pairing.gatherer, stream->reading, record, &event);
+}
+
 static struct error *take_record(struct stream *stream, const struct record *record)
 {
     const uint64_t *word = record->body;
@@ -269,6 +281,8 @@ static struct error *take_record(struct stream *stream, const struct record *rec
         return take_cpu_sample(stream, record);
     case RECORD_PYTHON_SAMPLE:
         return take_python_sample(stream, record);
+    case RECORD_TENSOR:
+        return take_tensor(stream, record);
     case RECORD_SYNC:
         return waits_take(&stream->waits, record);
     case RECORD_GPU_METRIC:

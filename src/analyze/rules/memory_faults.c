@@ -1,0 +1,48 @@
+#include "analyze/rules/memory_faults.h"
+
+// As a search for the batch size does.
+static bool has_gone_on(const struct trace *trace, const struct incident *incident)
+{
+    struct str status = trace_property(trace, "exit_status");
+    return status.length ? !has_crashed(trace) : trace->end - incident->start > SHORTEST_HANG;
+}
+
+struct error *find_memory_fault(const struct job_graph *job, const struct rule *rule,
+                                enum incident_kind kind, finding_list *out)
+{
+    struct finding finding = {.rule = rule};
+    for (size_t place = 0; place < job->facts->count; place++) {
+        const struct facts *facts = &job->facts->items[place];
+        for (size_t i = 0; i < facts->incidents.count; i++) {
+            const struct incident *incident = &facts->incidents.items[i], *worst = finding.incident;
+            if (incident->kind != kind)
+                continue;
+            finding.processes++;
+            if (worst && (kind == INCIDENT_OUT_OF_MEMORY ? incident->start >= worst->start
+                                                         : incident->count <= worst->count))
+                continue;
+            finding.incident = incident;
+            finding.place = place;
+            finding.device = incident->device;
+            finding.start = incident->start;
+        }
+    }
+    if (!finding.incident)
+        return NULL;
+    finding.is_one_off = kind == INCIDENT_OUT_OF_MEMORY && has_gone_on(job->trace, finding.incident);
+    return ARRAY_PUSH(out, finding);
+}
+
+// For an incident that has lost its words.
+void describe_memory_fault(struct text *out, const struct job_graph *job,
+                           const struct finding *finding)
+{
+    (void)job;
+    text_format(out, "It is a matter of %s on GPU %" PRId64 ".",
+                in_bytes(finding->incident->count).text, finding->device);
+}
+
+enum urgency urgency_of_memory_fault(const struct finding *finding)
+{
+    return finding->is_one_off ? URGENCY_ONE_OFF : URGENCY_CRASH;
+}

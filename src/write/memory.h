@@ -1,0 +1,16 @@
+// What `warpline memory` prints, for people and for programs.
+#pragma once
+#include "analyze/memory/explanation.h"
+#include "analyze/memory/growth.h"
+
+struct memory_report {
+    const struct trace *trace;
+    const history_list *histories;
+    const struct explanation *explanation; // Of one of them.
+    const struct forecast *forecast;       // May be NULL. The questions were these:
+    int64_t predicted_size;
+    int64_t gpu_memory;
+};
+
+MUST_CHECK struct error *write_memory_text(const struct memory_report *report, struct text *out);
+MUST_CHECK struct error *write_memory_json(const struct memory_report *report, struct text *out);
