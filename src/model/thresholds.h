@@ -62,11 +62,11 @@
 
 // Memory
 #define LEAST_REMEDY_SHARE 0.02     // Of the peak.
-#define FRAGMENTED_SHARE 0.25       // Of what is reserved, in a job that did not fail;
-#define LEAST_FRAGMENTED (256 << 20) // and in bytes.
+#define FRAGMENTED_SHARE 0.25       // Of what is reserved, in a job that did not fail.
+#define LEAST_FRAGMENTED (128 << 20) // Any job leaves a few 20 MiB segments partly free.
 #define LEAST_LEAKING_STEPS 3
 #define LEAST_LEAK_SHARE 1e-4 // Of the peak, in each step.
-#define SCRATCH_SHARE 1e-3    // Of the peak. Libraries take such tensors at some sizes only.
+#define NEGLIGIBLE_SHARE 1e-3 // Of the peak: what runs at two sizes may differ in.
 #define SAME_POWER_SHARE 0.02 // So that n * (n - 1) counts as a square.
 
 // Findings

@@ -72,7 +72,10 @@ static struct error *append_shares(struct text *out, const struct memory_report 
         text_clear(&name);
         if (by & BY_HOLDING)
             text_format(&name, "%-*s", by & BY_LINE ? 17 : 0, holding_names[share->holding]);
-        if (by & BY_LINE)
+        bool is_of_backward = !share->line && share->holding == HOLDS_GRADIENTS;
+        if (by & BY_LINE && is_of_backward)
+            text_append(&name, STR("the backward pass"));
+        else if (by & BY_LINE)
             append_own_lines(&name, report->trace, share->line);
         if (by & BY_MODULE)
             text_append(&name, share->module ? names_text(report->trace->names, share->module)
@@ -151,7 +154,7 @@ static struct error *append_others(struct text *out, const struct memory_report 
         if (history == report->explanation->history)
             continue;
         TRY(peak_of(history, &peak));
-        text_append(out, shown++ ? STR("  ") : STR("\nOthers, which --json lists in full:\n  "));
+        text_append(out, shown++ ? STR("  ") : STR("\nOthers, which --rank or --pid explains:\n  "));
         append_device(out, report->trace, history);
         text_format(out, ": %s%s\n", in_bytes(peak).text,
                     history->failures ? ", and out of memory" : "");

@@ -1,11 +1,13 @@
-"""Runs each case that is named, as in `llama,batch=4,checkpoint=1`, in a fork of its own.
+"""Runs each case on its input, such as `llama,batch=4,checkpoint=1`, in a fork of its own.
 
 Prints a line of JSON for each, with what PyTorch itself says of its memory.
 """
 
 import contextlib
+import faulthandler
 import json
 import os
+import random
 import sys
 import traceback
 
@@ -61,6 +63,8 @@ def llama(case):
         attn_implementation="eager",
     )
     model = LlamaForCausalLM(config).cuda()
+    # The backward pass of a large embedding never ends on the simulated GPU.
+    model.model.embed_tokens.requires_grad_(False)
     if case.get("checkpoint"):
         model.gradient_checkpointing_enable({"use_reentrant": False})
 
@@ -112,16 +116,8 @@ def pin(_case):
     torch.empty(512 * MIB, dtype=torch.uint8, device="cuda")  # request
 
 
-def retry(_case):
-    for tries in range(20):
-        with contextlib.suppress(torch.OutOfMemoryError):
-            torch.empty((1 << 40) + tries * 2 * MIB, dtype=torch.uint8, device="cuda")
-
-
 def streams(_case):
     """Tensors of many sizes on two streams and in a graph's pool, and an emptied cache."""
-    import random
-
     random.seed(1)
     live, side = [], torch.cuda.Stream()
     for turn in range(1500):
@@ -150,12 +146,12 @@ def run_case(text):
         torch.cuda.memory._record_memory_history(stacks="python")
     result = {"case": text, "pid": os.getpid(), "failed": False}
     try:
-        if name in ("pin", "retry", "streams"):
+        if name in ("pin", "streams"):
             globals()[name](case)
         else:
             train(globals()[name], case)
     except torch.OutOfMemoryError:
-        result |= {"failed": True, "live": torch.cuda.memory_stats()["requested_bytes.all.current"]}
+        result["failed"] = True
     if case.get("snapshot"):
         torch.cuda.memory._dump_snapshot(f"{text}.pickle")
     stats = torch.cuda.memory_stats()
@@ -165,12 +161,13 @@ def run_case(text):
     print(json.dumps(result), flush=True)
 
 
-for text in sys.argv[1:]:
+for text in map(str.strip, sys.stdin):
     if child := os.fork():
         if os.waitpid(child, 0)[1]:
             sys.exit(f"{text} failed")
         continue
     try:
+        faulthandler.dump_traceback_later(int(os.environ.get("CASE_SECONDS", "60")), exit=True)
         run_case(text)
     except BaseException:
         traceback.print_exc()

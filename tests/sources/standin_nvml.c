@@ -153,3 +153,21 @@ int nvmlGpmMetricsGet(struct request *request)
     }
     return request->version != 1;
 }
+
+// PyTorch's allocator needs the rest, for expandable segments and for when memory runs out.
+int nvmlDeviceGetHandleByPciBusId_v2(const char *bus, struct gpu **gpu)
+{
+    (void)bus;
+    *gpu = &gpus[0];
+    return 0;
+}
+
+#define UNSUPPORTED(name)     \
+    int name(void)            \
+    {                         \
+        return NOT_SUPPORTED; \
+    }
+UNSUPPORTED(nvmlDeviceGetComputeRunningProcesses)
+UNSUPPORTED(nvmlDeviceGetNvLinkRemoteDeviceType)
+UNSUPPORTED(nvmlDeviceGetNvLinkRemotePciInfo_v2)
+UNSUPPORTED(nvmlSystemGetCudaDriverVersion_v2)

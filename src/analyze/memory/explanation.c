@@ -201,8 +201,7 @@ static struct error *tell_fragmentation(const struct trace *trace, struct explan
     CLEANUP(pinned_deinit) struct pinned pinned = {0};
     TRY(find_pinned(history, moment, &pinned));
     int64_t saving = out->has_expandable ? out->most_reserved - out->expandable.most_reserved : 0;
-    bool matters = saving >= LEAST_FRAGMENTED && pinned.bytes >= LEAST_FRAGMENTED &&
-                   (double)saving >= (double)out->most_reserved * FRAGMENTED_SHARE;
+    bool matters = (double)saving >= (double)out->most_reserved * FRAGMENTED_SHARE;
     // A full GPU always has some pieces, which add up to more than a small request.
     if (history->failures)
         matters = !met_own_limit(history) &&
@@ -210,7 +209,7 @@ static struct error *tell_fragmentation(const struct trace *trace, struct explan
                   (double)pinned.bytes >= (double)reserved_at(history, moment) * FINDING_SHARE &&
                   (!out->has_expandable || out->expandable.fits);
     const share_list *lines = &pinned.by_line.shares;
-    if (!matters || lines->count == 0)
+    if (!matters || pinned.bytes < LEAST_FRAGMENTED || lines->count == 0)
         return NULL;
     CLEANUP(text_deinit) struct text text = {0};
     text_format(&text, "At the %s, %s was free in segments that live tensors pin, in pieces of at "

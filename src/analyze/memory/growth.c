@@ -1,6 +1,7 @@
 #include "analyze/memory/growth.h"
 
 #include "analyze/memory/explanation.h"
+#include "analyze/memory/holdings.h"
 #include "model/thresholds.h"
 
 #include <inttypes.h>
@@ -16,6 +17,7 @@ struct candidate {
     int64_t bytes;
     int64_t order;
     uint64_t site;
+    bool is_scratch;
 };
 typedef ARRAY(struct candidate) candidate_list;
 
@@ -35,7 +37,7 @@ struct fitting {
     const struct sized_run *runs;
     size_t count;
     const struct sized_run *largest;
-    int64_t scratch_bytes;
+    int64_t negligible;
     int64_t *bytes[MOST_SIZED_RUNS]; // For each tensor of the largest run; 0 if it has no match.
     struct growth *growths;
     int64_t *sizes; // At the size that was last tried.
@@ -67,7 +69,9 @@ static int compare_candidates(const void *left, const void *right)
 static struct error *list_group(const struct sized_run *run, enum group group, candidate_list *out)
 {
     FOR_EACH_TENSOR(tensor, run->history) {
-        struct candidate it = {(size_t)(tensor - run->history->tensors.items), tensor->bytes, 0, 0};
+        struct candidate it = {.tensor = (size_t)(tensor - run->history->tensors.items),
+                               .bytes = tensor->bytes,
+                               .is_scratch = is_scratch(run->history, tensor)};
         enum group own = MADE_IN_HISTORY;
         if (tensor->born) {
             it.order = tensor->born;
@@ -111,25 +115,32 @@ static void describe_tensor(struct text *out, const struct sized_run *run,
     append_own_lines(out, run->trace, run->history->tensors.items[candidate->tensor].line);
 }
 
-// Libraries take small scratch tensors at some sizes only. Any other difference is a reason.
+// Kernels take a workspace at some sizes only. Any other difference is a reason.
 static void match_in_order(struct fitting *fitting, size_t run, const candidate_list *small,
                            const candidate_list *large)
 {
     double ratio = (double)fitting->largest->size / (double)fitting->runs[run].size;
     double most_growth = pow(ratio, HIGHEST_POWER) * (1 + SAME_POWER_SHARE);
+    int64_t allowance = fitting->negligible;
     for (size_t i = 0, j = 0; i < small->count || j < large->count;) {
         const struct candidate *a = i < small->count ? &small->items[i] : NULL;
         const struct candidate *b = j < large->count ? &large->items[j] : NULL;
-        bool is_a_scratch = a && a->bytes <= fitting->scratch_bytes;
-        bool is_b_scratch = b && b->bytes <= fitting->scratch_bytes;
-        if (a && b && a->site == b->site && b->bytes >= a->bytes &&
-            (double)b->bytes <= (double)a->bytes * most_growth) {
+        bool is_alike = a && b && a->site == b->site && b->bytes >= a->bytes &&
+                        (double)b->bytes <= (double)a->bytes * most_growth;
+        bool is_a_scratch = a && a->is_scratch, is_b_scratch = b && b->is_scratch;
+        bool has_surplus = large->count - j > small->count - i;
+        if (is_alike && is_a_scratch == is_b_scratch) {
             fitting->bytes[run][b->tensor] = a->bytes;
             i++, j++;
-        } else if (is_b_scratch && (!is_a_scratch || large->count - j > small->count - i)) {
+        } else if (is_b_scratch && (!is_a_scratch || has_surplus)) {
             j++;
         } else if (is_a_scratch) {
-            j += is_b_scratch && large->count - j == small->count - i;
+            i++;
+        } else if (b && b->bytes <= allowance && (!a || a->bytes > allowance || has_surplus)) {
+            allowance -= b->bytes;
+            j++;
+        } else if (a && a->bytes <= allowance) {
+            allowance -= a->bytes;
             i++;
         } else {
             text_format(fitting->reason,
@@ -227,8 +238,13 @@ static void fit_tensors(struct fitting *fitting)
             any_grows |= y[count - 1] > y[0];
             continue;
         }
+        if (is_scratch(history, tensor)) { // On the safe side: most stop growing.
+            fitting->growths[i] =
+                (struct growth){{0, (double)tensor->bytes / (double)fitting->largest->size}};
+            continue;
+        }
         fitting->growths[i] = (struct growth){{(double)tensor->bytes}};
-        if (tensor->bytes <= fitting->scratch_bytes)
+        if (tensor->bytes <= fitting->negligible)
             continue;
         text_format(fitting->reason, "a tensor of %s from ", in_bytes(tensor->bytes).text);
         append_own_lines(fitting->reason, fitting->largest->trace, tensor->line);
@@ -328,7 +344,7 @@ struct error *forecast_memory(const struct sized_run *runs, size_t count, int64_
     }
     CLEANUP(curve_deinit) struct usage_curve curve = {0};
     TRY(recorded_curve(history, &curve));
-    fitting.scratch_bytes = (int64_t)((double)curve_peak(&curve, 0, NEVER).bytes * SCRATCH_SHARE);
+    fitting.negligible = (int64_t)((double)curve_peak(&curve, 0, NEVER).bytes * NEGLIGIBLE_SHARE);
     fitting.growths = calloc(history->tensors.count + 1, sizeof *fitting.growths);
     fitting.sizes = calloc(history->tensors.count + 1, sizeof *fitting.sizes);
     if (!fitting.growths || !fitting.sizes)

@@ -145,6 +145,17 @@ static enum holding holding_of(const struct memory_history *history, const struc
     return inferred;
 }
 
+// A reduction has two at once.
+bool is_scratch(const struct memory_history *history, const struct tensor *tensor)
+{
+    const struct tensor *end = history->tensors.items + history->tensors.count, *next = tensor + 1;
+    if (!tensor->born || tensor->died == NEVER)
+        return false;
+    if (next < end && next->born && next->born < tensor->died && next->died <= tensor->died + 1)
+        next++;
+    return next == end || next->born > tensor->died;
+}
+
 struct error *list_parameter_sizes(const struct memory_history *history, struct map *out)
 {
     FOR_EACH_TENSOR(tensor, history)

@@ -9,3 +9,5 @@ MUST_CHECK struct error *find_holdings(struct memory_history *history);
 // Adds a key for each size that a parameter has.
 MUST_CHECK struct error *list_parameter_sizes(const struct memory_history *history,
                                               struct map *out);
+// Whether one of the history's tensors is a kernel's workspace, which goes before the next is made.
+bool is_scratch(const struct memory_history *history, const struct tensor *tensor);

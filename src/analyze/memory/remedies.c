@@ -66,6 +66,8 @@ static bool grows_with_batch(const struct weighing *weighing, const struct tenso
 {
     if (tensor->holding != HOLDS_TEMPORARIES)
         return tensor->holding == HOLDS_ACTIVATIONS;
+    if (tensor != &weighing->request && is_scratch(weighing->history, tensor))
+        return false;
     if (tensor->context & IN_BACKWARD)
         return !map_find(&weighing->parameter_sizes, (uint64_t)tensor->bytes);
     return tensor->context & IN_MODULE;
@@ -154,13 +156,48 @@ static void follow_block_call(const struct memory_history *history, struct block
     }
 }
 
+// The most that the call's own tensors take at once.
+static int64_t peak_of_call(const struct memory_history *history, const struct block_call *call)
+{
+    int64_t live = 0, peak = 0;
+    for (uint32_t moment = history->tensors.items[call->first].born; moment < call->returned;
+         moment++) {
+        const struct change *change = &history->changes.items[moment - 1];
+        if (change->kind > CHANGE_FREE || change->subject < call->first)
+            continue;
+        const struct tensor *tensor = &history->tensors.items[change->subject];
+        if (tensor->born)
+            live += change->kind == CHANGE_ALLOCATE ? tensor->bytes : -tensor->bytes;
+        peak = most(peak, live);
+    }
+    return peak;
+}
+
+// The moment before the operator that ended in that free began to allocate.
+static uint32_t start_of_operator(const struct memory_history *history, uint32_t freed,
+                                  uint32_t earliest)
+{
+    uint32_t moment = freed - 1;
+    for (; moment > earliest; moment--) {
+        const struct change *change = &history->changes.items[moment - 1];
+        if (change->kind == CHANGE_FREE &&
+            !is_scratch(history, &history->tensors.items[change->subject]))
+            break;
+    }
+    return moment;
+}
+
 // A block keeps only its input, and makes its activations again when the backward pass reaches it.
 static void checkpoint_call(const struct memory_history *history, struct block_call *call,
                             const struct block_call *before, struct usage_curve *curve)
 {
     const struct tensor *tensors = history->tensors.items;
     follow_block_call(history, call);
-    uint32_t again = call->recomputed == NEVER ? NEVER : call->recomputed - 1;
+    uint32_t again = NEVER;
+    if (call->recomputed != NEVER && call->recomputed > call->returned) {
+        again = start_of_operator(history, call->recomputed, call->returned) + 1;
+        curve_add(curve, again - 1, again, peak_of_call(history, call));
+    }
     for (size_t i = call->first; i < call->end; i++)
         if (i != call->output && tensors[i].born && tensors[i].holding == HOLDS_ACTIVATIONS)
             curve_add(curve, call->returned, again, -tensors[i].bytes);

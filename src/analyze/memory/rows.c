@@ -42,6 +42,9 @@ void memory_select(struct selection *selection)
 
 static uint8_t context_in_frame(uint8_t outer, struct str file, struct str function)
 {
+    // The agent gives qualified names, as in "Module._apply".
+    while (str_contains(function, "."))
+        function = str_after(function, ".");
     bool is_torchs = str_contains(file, "torch/");
     if (str_is(function, "backward") || (is_torchs && str_contains(function, "backward")))
         return outer | IN_BACKWARD;

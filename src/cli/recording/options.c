@@ -16,8 +16,7 @@ static struct error *edit_settings(const struct session_request *request,
     CLEANUP(choices_deinit)
     struct choices choices = {.settings = settings->agent, .sampling = settings->sampling};
     TRY(choose(&choices, request->context));
-    if (choices.settings.records_tensors && !choices.settings.marks_pytorch)
-        return error_usage("--tensor-memory needs --pytorch");
+    choices.settings.marks_pytorch |= choices.settings.records_tensors;
     bool turns_on_pytorch = choices.settings.marks_pytorch && !settings->agent.marks_pytorch;
     if (arguments_value(request->context, "python-sampling")) {
         choices.sampling.python_is_implied = false;
