@@ -1,5 +1,6 @@
 """Tensor memory: what recording adds to a step, and how fast a large snapshot is explained."""
 
+import json
 import os
 import pickle
 import random
@@ -74,6 +75,8 @@ def added_share(folder):
     words = WARPLINE, "profile", "--tensor-memory=true", "--python-sampling=false", "-f", "true"
     words += "-t", "nvtx", "-o", folder / "out", TORCH_PYTHON, "-c", JOB
     ours, theirs = map(float, run(BUILD / "tests/on-standin", *words).split())
+    recorded = json.loads(run(WARPLINE, "memory", "--json", folder / "out.wpl"))
+    assert len(recorded["devices"]) == 1, "exactly one fork is to record its tensors"
     return ours / theirs
 
 

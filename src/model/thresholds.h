@@ -61,8 +61,8 @@
 #define SURE_OF_INFLATED 0.5  // And again, where the profiler made that time longer.
 
 // Memory
-#define LEAST_REMEDY_SHARE 0.02     // Of the peak.
-#define FRAGMENTED_SHARE 0.25       // Of what is reserved, in a job that did not fail.
+#define LEAST_REMEDY_SHARE 0.02      // Of the peak.
+#define FRAGMENTED_SHARE 0.25        // Of what is reserved, in a job that did not fail.
 #define LEAST_FRAGMENTED (128 << 20) // Any job leaves a few 20 MiB segments partly free.
 #define LEAST_LEAKING_STEPS 3
 #define LEAST_LEAK_SHARE 1e-4 // Of the peak, in each step.

@@ -83,8 +83,8 @@ enum record_type {
     RECORD_TORCH_RANGE,    // name
     RECORD_TORCH_END,      // the type of the beginning
     RECORD_COLLECTION,     // name. Python's garbage collector runs; a RECORD_TORCH_END ends it.
-    RECORD_TENSOR,     // stack        struct allocator_body
-    RECORD_ALLOCATOR,  // name         struct allocator_note. It is a note.
+    RECORD_TENSOR,         // stack        struct allocator_body
+    RECORD_ALLOCATOR,      // name         struct allocator_note. It is a note.
 };
 
 // A RECORD_ATTRIBUTES says more of the record that follows it, or of the range which that one ends.

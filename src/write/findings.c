@@ -14,7 +14,7 @@ static double percent_of(const struct job_diagnosis *diagnosis, const struct fin
 }
 
 void append_paragraph(struct text *out, const char *indent, const char *lead,
-                             const struct text *raw)
+                      const struct text *raw)
 {
     out->failed |= raw->failed;
     if (raw->length == 0)

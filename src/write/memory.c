@@ -133,8 +133,8 @@ static void append_forecast(struct text *out, const struct memory_report *report
                     in_bytes(report->gpu_memory).text, forecast->largest_size);
     if (forecast->largest_size == 0)
         text_format(out, "No size fits in %s.\n", in_bytes(report->gpu_memory).text);
-    append_paragraph(out, "", forecast->is_made ? "No largest size:" : "No prediction:",
-                     &forecast->reason);
+    append_paragraph(out, "",
+                     forecast->is_made ? "No largest size:" : "No prediction:", &forecast->reason);
 }
 
 static struct error *peak_of(const struct memory_history *history, int64_t *out)
@@ -154,7 +154,8 @@ static struct error *append_others(struct text *out, const struct memory_report 
         if (history == report->explanation->history)
             continue;
         TRY(peak_of(history, &peak));
-        text_append(out, shown++ ? STR("  ") : STR("\nOthers, which --rank or --pid explains:\n  "));
+        text_append(out,
+                    shown++ ? STR("  ") : STR("\nOthers, which --rank or --pid explains:\n  "));
         append_device(out, report->trace, history);
         text_format(out, ": %s%s\n", in_bytes(peak).text,
                     history->failures ? ", and out of memory" : "");

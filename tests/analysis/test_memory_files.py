@@ -99,7 +99,9 @@ def test_the_profilers_events_count_what_came_before_them():
     events += [span("cpu_op", "autograd::engine::evaluate_function: MmBackward0", 20)]
     events += [change(11, 512, 1024, 5120), change(21, 2048, 512, 5632)]
     events += [change(22, 512, -1024, 4608)]
-    Path("t.json").write_text(json.dumps({"traceEvents": [it | {"pid": 1, "tid": 1} for it in events]}))
+    Path("t.json").write_text(
+        json.dumps({"traceEvents": [it | {"pid": 1, "tid": 1} for it in events]})
+    )
     found = memory("t.json")
     assert (found["peak_bytes"], found["reserved_bytes"]) == (5632, 8192)
     assert [(it["bytes"], it["category"], it["module"]) for it in found["at_peak"]] == [

@@ -36,7 +36,7 @@ class ResNet(nn.Module):
     def __init__(self, checkpoints):
         super().__init__()
         self.stem = nn.Conv2d(3, 32, 3, padding=1)
-        self.blocks = nn.ModuleList(Residual(32) for _ in range(6))
+        self.blocks = nn.ModuleList(Residual(32) for _ in range(8))
         self.head = nn.Linear(32, 10)
         self.checkpoints = checkpoints
 
@@ -167,7 +167,7 @@ for text in map(str.strip, sys.stdin):
             sys.exit(f"{text} failed")
         continue
     try:
-        faulthandler.dump_traceback_later(int(os.environ.get("CASE_SECONDS", "60")), exit=True)
+        faulthandler.dump_traceback_later(60, exit=True)
         run_case(text)
     except BaseException:
         traceback.print_exc()

@@ -122,7 +122,7 @@ def test_the_jobs_own_snapshot_says_the_same(runs):
 @pytest.mark.parametrize(("remedy", "before", "after"), REMEDIES)
 def test_a_remedy_saves_what_a_second_run_does(runs, remedy, before, after):
     savings = {it["remedy"]: it["saving_bytes"] for it in runs.explain(before)["remedies"]}
-    print(remedy, before, savings, runs[before]["peak"] - runs[after]["peak"])
+    print(remedy, before, savings, runs[before]["peak"] - runs[after]["peak"])  # TMP
     assert savings[remedy] == pytest.approx(runs[before]["peak"] - runs[after]["peak"], rel=0.05)
     assert ("no_grad" in savings) == (remedy == "no_grad")
     if remedy != "half_batch":
@@ -170,7 +170,11 @@ def test_a_failure_adds_up_to_the_gpu(runs):
 
 def test_a_leak_has_its_line_and_its_end_and_a_window_is_none(runs):
     (leak,) = runs.explain(LEAK, "--gpu-memory", "400M")["findings"]
-    assert (leak["rule"], leak["line"], leak["bytes"]) == ("memory_leak", line_of("# leak"), 8 * MIB)
+    assert (leak["rule"], leak["line"], leak["bytes"]) == (
+        "memory_leak",
+        line_of("# leak"),
+        8 * MIB,
+    )
     # Two such tensors leave a fifth of their segment unused.
     assert 0.75 <= runs["plain,leak=8,steps=99,gpu=400"]["step"] / leak["fails_in_step"] <= 1
     assert runs.explain("plain,leak=8,steps=12,window=5")["findings"] == []

@@ -228,6 +228,17 @@ def attach_tensors(agent: Agent, torch: "Any") -> None:
     agent.track_allocator(address, allocator.value)
 
 
+def instances_of(classes: "list[type]") -> "list[Any]":
+    """No Python runs while all objects are held, since that breaks a tuple that is being built."""
+    from itertools import chain, compress, starmap, tee
+
+    for base in classes:
+        classes.extend(type.__subclasses__(base))
+    wanted = set(map(id, classes))
+    objects, again = tee(chain.from_iterable(starmap(gc.get_objects, [()])))
+    return list(compress(objects, map(wanted.__contains__, map(id, map(type, again)))))
+
+
 class Holdings:
     """What the job's tensors are for, by address, so far as Python can tell. It changes nothing."""
 
@@ -241,8 +252,7 @@ class Holdings:
         self.labels: dict[int, tuple[bytes, bytes | None]] = {}
         self.nodes: list[Any] = []
         kinds = torch.nn.Module, torch.optim.Optimizer, torch.Tensor
-        # isinstance() would run a proxy's code.
-        objects = [it for it in gc.get_objects() if issubclass(type(it), kinds)]
+        objects = instances_of(list(kinds))
         modules, optimizers, tensors = (
             [it for it in objects if issubclass(type(it), kind)] for kind in kinds
         )

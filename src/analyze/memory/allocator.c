@@ -289,7 +289,8 @@ static block_id find_space(const struct allocator *allocator, const struct heap 
 }
 
 // Maps pages until a free block is large enough.
-static struct error *expand(struct allocator *allocator, uint32_t place, int64_t size, block_id *out)
+static struct error *expand(struct allocator *allocator, uint32_t place, int64_t size,
+                            block_id *out)
 {
     struct heap *heap = &allocator->heaps.items[place];
     if (!heap->first)
@@ -382,8 +383,8 @@ static int64_t size_to_keep(const struct allocator *allocator, block_id id, int6
     return keeps_rest ? whole : size;
 }
 
-struct error *allocator_take(struct allocator *allocator, const struct tensor *tensor, int64_t bytes,
-                             block_id *out)
+struct error *allocator_take(struct allocator *allocator, const struct tensor *tensor,
+                             int64_t bytes, block_id *out)
 {
     int64_t size = block_size_for(bytes);
     uint32_t heap;

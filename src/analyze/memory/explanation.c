@@ -102,8 +102,8 @@ static struct error *find_pinned(const struct memory_history *history, uint32_t 
     CLEANUP(free_pointer) ARRAY(struct tensor) live = {0};
     TRY(segments_at(history, moment, &segments));
     FOR_EACH_TENSOR(tensor, history)
-        if (is_live(tensor, moment))
-            TRY(ARRAY_PUSH(&live, *tensor));
+    if (is_live(tensor, moment))
+        TRY(ARRAY_PUSH(&live, *tensor));
     SORT(&live, compare_tensors);
     for (size_t i = 0, next = 0; i < segments.count; i++) {
         int64_t at = segments.items[i].address, end = at + segments.items[i].bytes;
@@ -163,8 +163,9 @@ static struct error *tell_failure(const struct trace *trace, struct explanation 
         text_format(&text, " It was at least %s short.",
                     in_bytes(request - cached - failure->device_free).text);
     for (size_t i = 0; i < out->remedies.count; i++)
-        text_format(&text, "%s%s (%s)", i ? "; " : " To save memory up to that point: ",
-                    out->remedies.items[i].advice, in_bytes(out->remedies.items[i].saving).text);
+        text_format(&text, "%s%s (%s)",
+                    i ? "; " : " To save memory up to that point: ", out->remedies.items[i].advice,
+                    in_bytes(out->remedies.items[i].saving).text);
     if (out->remedies.count > 0)
         text_append_char(&text, '.');
     if (history->failures > 1)
@@ -212,8 +213,9 @@ static struct error *tell_fragmentation(const struct trace *trace, struct explan
     if (!matters || pinned.bytes < LEAST_FRAGMENTED || lines->count == 0)
         return NULL;
     CLEANUP(text_deinit) struct text text = {0};
-    text_format(&text, "At the %s, %s was free in segments that live tensors pin, in pieces of at "
-                       "most %s",
+    text_format(&text,
+                "At the %s, %s was free in segments that live tensors pin, in pieces of at "
+                "most %s",
                 history->failures ? "failure" : "peak", in_bytes(pinned.bytes).text,
                 in_bytes(pinned.largest_piece).text);
     for (size_t i = 0; i < lines->count && i < MOST_NAMED; i++) {
@@ -254,8 +256,9 @@ static struct error *tell_leak(const struct trace *trace, const struct usage_cur
     int64_t room = gpu_memory - curve_peak(curve, ends[steps - 2] + 1, ends[steps - 1]).bytes;
     if (!history->failures && room >= 0) {
         out->last_step = (int64_t)steps + room / leak.bytes_per_step;
-        text_format(&text, " At that rate, %s is used up in step %" PRId64 " of the recording, "
-                           "at the latest.",
+        text_format(&text,
+                    " At that rate, %s is used up in step %" PRId64 " of the recording, "
+                    "at the latest.",
                     in_bytes(gpu_memory).text, out->last_step + 1);
     }
     return add_finding(trace, out,

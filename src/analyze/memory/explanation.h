@@ -8,7 +8,7 @@
 #define OUT_OF_MEMORY_ADVICE \
     "Make the changes that save enough; `warpline memory` lists what held the memory, by line."
 #define FRAGMENTATION_TITLE "Free GPU memory is in pieces too small to use"
-#define FRAGMENTATION_ADVICE                                                                  \
+#define FRAGMENTATION_ADVICE                                                                   \
     "Set PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True, or allocate the tensors that stay " \
     "before the large ones that go."
 #define MEMORY_LEAK_TITLE "Tensors pile up from step to step"

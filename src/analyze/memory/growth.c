@@ -22,7 +22,7 @@ struct candidate {
 typedef ARRAY(struct candidate) candidate_list;
 
 enum group {
-    MADE_IN_HISTORY, // In the order in which they were made,
+    MADE_IN_HISTORY,  // In the order in which they were made,
     FREED_IN_HISTORY, // or freed,
     ALWAYS_LIVE,      // or by size.
     GROUP_COUNT
@@ -68,7 +68,8 @@ static int compare_candidates(const void *left, const void *right)
 
 static struct error *list_group(const struct sized_run *run, enum group group, candidate_list *out)
 {
-    FOR_EACH_TENSOR(tensor, run->history) {
+    FOR_EACH_TENSOR(tensor, run->history)
+    {
         struct candidate it = {.tensor = (size_t)(tensor - run->history->tensors.items),
                                .bytes = tensor->bytes,
                                .is_scratch = is_scratch(run->history, tensor)};
@@ -92,7 +93,8 @@ static void match_equal(candidate_list *small, candidate_list *large, int64_t *b
 {
     size_t a = 0, b = 0, small_left = 0, large_left = 0;
     while (a < small->count || b < large->count) {
-        if (b == large->count || (a < small->count && small->items[a].bytes < large->items[b].bytes))
+        if (b == large->count ||
+            (a < small->count && small->items[a].bytes < large->items[b].bytes))
             small->items[small_left++] = small->items[a++];
         else if (a == small->count || large->items[b].bytes < small->items[a].bytes)
             large->items[large_left++] = large->items[b++];
@@ -143,10 +145,11 @@ static void match_in_order(struct fitting *fitting, size_t run, const candidate_
             allowance -= a->bytes;
             i++;
         } else {
-            text_format(fitting->reason,
-                        "the runs differ in more than the size: they have %zu and %zu such tensors, "
-                        "and number %zu differs: ",
-                        small->count, large->count, j + 1);
+            text_format(
+                fitting->reason,
+                "the runs differ in more than the size: they have %zu and %zu such tensors, "
+                "and number %zu differs: ",
+                small->count, large->count, j + 1);
             describe_tensor(fitting->reason, &fitting->runs[run], a);
             text_append(fitting->reason, STR(", and "));
             describe_tensor(fitting->reason, fitting->largest, b);
@@ -277,7 +280,8 @@ static struct error *predict_at(struct fitting *fitting, int64_t size, struct re
 {
     const struct memory_history *history = fitting->largest->history;
     if (!size_tensors(fitting, size)) {
-        text_append(fitting->reason, STR("at that size, its tensors are more than any device holds"));
+        text_append(fitting->reason,
+                    STR("at that size, its tensors are more than any device holds"));
         out->is_made = false;
         return NULL;
     }

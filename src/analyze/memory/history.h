@@ -126,6 +126,6 @@ static inline int64_t time_at(const struct memory_history *history, uint32_t mom
     return history->changes.count ? history->changes.items[moment ? moment - 1 : 0].time : 0;
 }
 
-#define FOR_EACH_TENSOR(name, history)                                         \
-    for (struct tensor *name = (history)->tensors.items;                       \
+#define FOR_EACH_TENSOR(name, history)                   \
+    for (struct tensor *name = (history)->tensors.items; \
          name && name < (history)->tensors.items + (history)->tensors.count; name++)

@@ -58,15 +58,15 @@ struct error *find_leak(const struct memory_history *history, int64_t peak, stru
     CLEANUP(key_set_deinit) struct key_set keys = {.width = 1};
     CLEANUP(free_pointer) ARRAY(struct survivors) lines = {0};
     size_t step = 0;
-    FOR_EACH_TENSOR(tensor, history) {
+    FOR_EACH_TENSOR(tensor, history)
+    {
         if (!tensor->born || tensor->born > end)
             continue;
         while (history->step_ends.items[step] < tensor->born)
             step++;
         bool survives = tensor->died > end;
-        if (!survives &&
-            (tensor->died <= history->step_ends.items[step] ||
-             step_of(history, tensor->died) - step < LEAST_LEAKING_STEPS))
+        if (!survives && (tensor->died <= history->step_ends.items[step] ||
+                          step_of(history, tensor->died) - step < LEAST_LEAKING_STEPS))
             continue;
         size_t place;
         TRY(key_set_add(&keys, (int64_t[]){tensor->line}, &place));

@@ -44,9 +44,9 @@ static struct error *restore_start(struct replaying *replaying, bool *is_sound)
     const struct memory_history *history = replaying->history;
     CLEANUP(free_pointer) ARRAY(struct placed) first = {0};
     FOR_EACH_TENSOR(tensor, history)
-        if (tensor->born == 0)
-            TRY(ARRAY_PUSH(&first, (struct placed){tensor->address,
-                                                   (uint32_t)(tensor - history->tensors.items)}));
+    if (tensor->born == 0)
+        TRY(ARRAY_PUSH(
+            &first, (struct placed){tensor->address, (uint32_t)(tensor - history->tensors.items)}));
     SORT(&first, compare_placed);
     size_t next = 0;
     *is_sound = false;
@@ -58,7 +58,8 @@ static struct error *restore_start(struct replaying *replaying, bool *is_sound)
         TRY(allocator_restore_segment(&replaying->allocator, segment, &rest));
         for (; next < first.count && first.items[next].address < end; next++) {
             struct tensor tensor = history->tensors.items[first.items[next].tensor];
-            int64_t limit = next + 1 < first.count ? least(first.items[next + 1].address, end) : end;
+            int64_t limit =
+                next + 1 < first.count ? least(first.items[next + 1].address, end) : end;
             int64_t room = limit - tensor.address;
             // A gap that is too small to be a large block belongs to the block before it.
             if (!tensor.block_size && !segment.is_small && !segment.is_expandable &&
@@ -111,7 +112,7 @@ struct error *check_replay(const struct memory_history *history, struct replay_c
 {
     *out = (struct replay_check){0};
     FOR_EACH_TENSOR(tensor, history)
-        out->allocations += tensor->born > 0;
+    out->allocations += tensor->born > 0;
     const segment_list *lists[] = {&history->segments, &history->first_segments};
     for (size_t i = 0; i < COUNT_OF(lists); i++)
         for (size_t at = 0; at < lists[i]->count; at++)
@@ -140,8 +141,8 @@ static struct error *take_tensor(struct replaying *replaying, struct replay_plan
                                  bool *fits)
 {
     const struct tensor *tensor = &replaying->history->tensors.items[place];
-    TRY(allocator_take(&replaying->allocator, tensor, plan.sizes ? plan.sizes[place] : tensor->bytes,
-                       &replaying->blocks[place]));
+    TRY(allocator_take(&replaying->allocator, tensor,
+                       plan.sizes ? plan.sizes[place] : tensor->bytes, &replaying->blocks[place]));
     *fits = replaying->blocks[place] != 0;
     return NULL;
 }

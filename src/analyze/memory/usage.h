@@ -8,7 +8,8 @@ struct usage_curve {
     size_t moments;
 };
 
-MUST_CHECK struct error *curve_init(struct usage_curve *curve, const struct memory_history *history);
+MUST_CHECK struct error *curve_init(struct usage_curve *curve,
+                                    const struct memory_history *history);
 void curve_deinit(struct usage_curve *curve);
 void curve_add(struct usage_curve *curve, uint32_t born, uint32_t died, int64_t bytes);
 

@@ -56,6 +56,6 @@ struct error *fill_allocations(struct relation *relation, const struct trace *tr
     relation->facets.width = FACET_WIDTH;
     for (size_t i = 0; i < histories.count; i++)
         FOR_EACH_TENSOR(tensor, &histories.items[i])
-            TRY(add_tensor(trace, &histories.items[i], tensor, relation));
+    TRY(add_tensor(trace, &histories.items[i], tensor, relation));
     return NULL;
 }

@@ -29,7 +29,8 @@ struct error *find_memory_fault(const struct job_graph *job, const struct rule *
     }
     if (!finding.incident)
         return NULL;
-    finding.is_one_off = kind == INCIDENT_OUT_OF_MEMORY && has_gone_on(job->trace, finding.incident);
+    finding.is_one_off =
+        kind == INCIDENT_OUT_OF_MEMORY && has_gone_on(job->trace, finding.incident);
     return ARRAY_PUSH(out, finding);
 }
 

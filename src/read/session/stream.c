@@ -250,7 +250,8 @@ static struct error *take_tensor(struct stream *stream, const struct record *rec
                            [FIELD_PROCESS] = stream->process,
                            [FIELD_THREAD] = stream->thread}};
     if (attributes_have(attributes, ATTRIBUTE_MODULE))
-        event.values[FIELD_MODULE] = name_of(stream, (uint32_t)attributes->values[ATTRIBUTE_MODULE]);
+        event.values[FIELD_MODULE] =
+            name_of(stream, (uint32_t)attributes->values[ATTRIBUTE_MODULE]);
     return add_allocator_change(stream->pairing.gatherer, stream->reading, record, &event);
 }
 

@@ -21,7 +21,7 @@ static struct error *add_given(struct nsys_words *words, const struct given_flag
     const struct flag *flag = given->flag;
     if (IS_ONE_OF(flag->name,
                   "ranks max-size cupti-takeover keep-last snapshot-on container-metrics "
-"tensor-memory"))
+                  "tensor-memory"))
         say("ignoring --%s, which the nsys engine lacks", flag->name);
     if (flag->id == FLAG_WARPLINE_ONLY ||
         IS_ONE_OF(flag->name, "session session-new output force-overwrite stats export"))
