@@ -154,8 +154,7 @@ static struct error *append_others(struct text *out, const struct memory_report 
         if (history == report->explanation->history)
             continue;
         TRY(peak_of(history, &peak));
-        text_append(out,
-                    shown++ ? STR("  ") : STR("\nOthers, which --rank or --pid explains:\n  "));
+        text_append(out, shown++ ? STR("  ") : STR("\nOthers:\n  "));
         append_device(out, report->trace, history);
         text_format(out, ": %s%s\n", in_bytes(peak).text,
                     history->failures ? ", and out of memory" : "");

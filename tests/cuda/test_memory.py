@@ -122,7 +122,6 @@ def test_the_jobs_own_snapshot_says_the_same(runs):
 @pytest.mark.parametrize(("remedy", "before", "after"), REMEDIES)
 def test_a_remedy_saves_what_a_second_run_does(runs, remedy, before, after):
     savings = {it["remedy"]: it["saving_bytes"] for it in runs.explain(before)["remedies"]}
-    print(remedy, before, savings, runs[before]["peak"] - runs[after]["peak"])  # TMP
     assert savings[remedy] == pytest.approx(runs[before]["peak"] - runs[after]["peak"], rel=0.05)
     assert ("no_grad" in savings) == (remedy == "no_grad")
     if remedy != "half_batch":
