@@ -7,6 +7,7 @@
     tuned TIME              a product at 70% of an H100's peak
     copy TIME               with a copy's columns; wait=1 makes its call wait for it
     graph TIME, overhead TIME, allreduce TIME, sync
+    send TIME               from the rank of its condition to the next rank
     add WORD FIELDS         a line for make-trace, once on each rank; `end` is the time of the end
 
 A line may end in xN to repeat it, and begin with a condition on `rank` and `step`, and a colon.
@@ -91,6 +92,13 @@ def all_reduce(ranks, time, **fields):
         rank.kernel("ncclDevKernel_AllReduce", length, **about, **fields)
 
 
+def send(pair, time):
+    end = max(max(rank.gpu, rank.cpu + 2 * US) for rank in pair) + time
+    about = {"communicator": f"pair{pair[0].own['process']}", "group_size": 2}
+    for rank in pair:
+        rank.kernel("ncclDevKernel_SendRecv", end - max(rank.gpu, rank.cpu + 2 * US), **about)
+
+
 def parse(line):
     condition, _, rest = line.rpartition(": ")
     what, *words = rest.split()
@@ -116,6 +124,8 @@ def run_timeline(text, ranks=1, path="t.wpl"):
         for condition, what, operands, fields in lines:
             if what == "allreduce":
                 all_reduce(everyone, *operands, **fields)
+            elif what == "send":
+                send(everyone[everyone.index(*chosen(condition, step)) :][:2], *operands)
             elif what != "add":
                 for rank in chosen(condition, step):
                     getattr(rank, what)(*operands, **fields)

@@ -98,7 +98,7 @@ static struct error *list_shares(struct naming *naming, size_t place, value_list
         double whole = (double)steps->items[i].duration, waited = fmin((double)held[i], whole);
         if (held[i] == NOT_MATCHED || whole <= 0)
             continue;
-        if (changes && naming->shares.count > 0)
+        if (naming->shares.count > 0)
             TRY(ARRAY_PUSH(changes,
                            llround(fmin(fabs(whole - waited - before) / whole, 1) * WHOLE_SHARE)));
         TRY(ARRAY_PUSH(&naming->shares, llround(waited / whole * WHOLE_SHARE)));
@@ -107,8 +107,17 @@ static struct error *list_shares(struct naming *naming, size_t place, value_list
     return NULL;
 }
 
+// The mean change between two normal values is 1.13 of their standard deviation.
+static double deviation_of(const value_list *changes)
+{
+    double sum = 0;
+    for (size_t i = 0; i < changes->count; i++)
+        sum += (double)changes->items[i];
+    return sum / (double)most((int64_t)changes->count, 1) / 1.13;
+}
+
 // Where samples differ in length, some rank is the latest by chance, even in several steps. One
-// that is slow stands out from how much its peers' work varies, or is late in a long run of steps.
+// that is slow stands out from how much the ranks' work varies, or is late in a long run of steps.
 static struct error *is_late_in_most_steps(struct naming *naming, size_t place, bool *out)
 {
     CLEANUP(free_pointer) value_list usual = {0};
@@ -119,14 +128,15 @@ static struct error *is_late_in_most_steps(struct naming *naming, size_t place, 
         if (shares->count > 0)
             TRY(ARRAY_PUSH(&usual, llround(median_of(shares->items, shares->count))));
     }
-    TRY(list_shares(naming, place, NULL));
+    double noise = deviation_of(changes), late = 0;
+    changes->count = 0;
+    TRY(list_shares(naming, place, changes));
     *out = false;
-    if (shares->count < 2 || changes->count == 0)
+    if (shares->count < 2 || usual.count == 0)
         return NULL;
-    // The median change between two normal values is 0.95 of their standard deviation.
-    double noise = median_of(changes->items, changes->count) / 0.95,
-           peers = median_of(usual.items, usual.count), steps = (double)shares->count,
-           lead = peers - median_of(shares->items, shares->count), late = 0;
+    noise = fmax(noise, deviation_of(changes));
+    double peers = median_of(usual.items, usual.count), steps = (double)shares->count,
+           lead = peers - median_of(shares->items, shares->count);
     for (size_t step = 0; step < shares->count; step++)
         late += peers - (double)shares->items[step] > lead / 2;
     *out = lead >= WHOLE_SHARE * FINDING_SHARE / 2 && late >= steps * MOSTLY_LAST_SHARE &&
