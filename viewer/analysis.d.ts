@@ -82,7 +82,15 @@ interface Analysis {
   flames: Record<"cpu" | "python" | "gpu", Flame>;
   origins: Origins;
   rank_steps: RankSteps;
+  rank_layout: RankLayout;
   stuck_count: number;
   stuck: { stack: string; owners: Owner[] }[]; // The smallest group first.
   tables: Record<string, Table>;
+}
+
+interface WaitLink { rank: number; awaited: number; operation: string }
+interface RankLayout {
+  step: number;
+  ranks: (Owner & { stage: number; cost: number })[]; // The stage is 0 outside a pipeline.
+  waits: WaitLink[];
 }

@@ -158,6 +158,9 @@ static bool is_safe_to_assume(const struct matcher *matcher, const int64_t *key,
     if (ranks->count > 2 &&
         is_point_to_point(names_text(matcher->trace->names, first->operation)) &&
         !first->communicator) {
+        // On a GPU they may be an all-to-all. Gloo has its own range for that.
+        if (first->is_on_host)
+            return false;
         for (size_t i = 1; i < ranks->count; i++)
             if (ranks->items[i].places.count != ranks->items[0].places.count)
                 return false;
@@ -198,7 +201,9 @@ static struct error *match_as_pipeline(struct matcher *matcher, const channel *r
         TRY(ARRAY_PUSH(&stages, (struct stage_transfers){.all = ranks->items[i].all,
                                                          .places = ranks->items[i].places.items,
                                                          .count = ranks->items[i].places.count}));
-    TRY(pair_transfers(stages.items, stages.count, &pairs));
+    // Gloo's range of a send ends when the sender asks, and not with its receive.
+    if (!nth(ranks->items, 0)->is_on_host)
+        TRY(pair_transfers(stages.items, stages.count, &pairs));
     matcher->matching->unsafe += pairs.count ? 0 : total;
     matcher->matching->has_unpaired |= pairs.count == 0;
     for (size_t i = 0; i < pairs.count; i++) {

@@ -72,6 +72,9 @@ struct listing {
     const struct model *model;
     struct map operation_by_name;
     struct map init_by_communicator; // The range that gave its size, by its place.
+    name_id all_to_all;              // A group with a send to each rank is that.
+    // NCCL up to 2.24, and a communicator that is made without blocking, give no id with the size.
+    const struct item *unnamed_init; // NULL unless all those agree on it.
 };
 
 static void listing_deinit(struct listing *listing)
@@ -103,9 +106,16 @@ static void take_columns(const struct model *model, const struct item *item,
     collective->group_rank = item_value(model, item, FIELD_GROUP_RANK);
 }
 
+static bool is_nccl_call(const struct model *model, const struct item *range)
+{
+    struct str name = item_text(model, range, FIELD_NAME);
+    return str_starts_with(name, "nccl") && !str_starts_with(name, "ncclComm") &&
+           (item_value(model, range, FIELD_COMMUNICATOR) || item_value(model, range, FIELD_BYTES));
+}
+
 // A group's calls launch nothing until its end. Returns its first call, having summed up all.
 static const struct item *take_group(const struct model *model, const struct item *end,
-                                     struct collective *collective)
+                                     struct collective *collective, int64_t *sends)
 {
     const struct item *first = NULL;
     int64_t bytes[2] = {0};
@@ -115,7 +125,7 @@ static const struct item *take_group(const struct model *model, const struct ite
         struct str name = item_text(model, range, FIELD_NAME);
         if (str_is(name, "ncclGroupStart") && first)
             break;
-        if (!item_value(model, range, FIELD_COMMUNICATOR) || str_starts_with(name, "ncclComm"))
+        if (!is_nccl_call(model, range))
             continue;
         int64_t peer = first && collective->peer != item_value(model, range, FIELD_PEER)
                            ? 0
@@ -123,6 +133,7 @@ static const struct item *take_group(const struct model *model, const struct ite
         take_columns(model, range, collective);
         collective->peer = peer;
         bytes[str_is(name, "ncclRecv")] += collective->bytes;
+        *sends += str_is(name, "ncclSend");
         first = range;
     }
     collective->bytes = most(bytes[0], bytes[1]);
@@ -134,23 +145,27 @@ static int64_t take_nccl_range(const struct listing *listing, const struct item 
                                struct collective *collective)
 {
     const struct model *model = listing->model;
+    int64_t sends = 0;
     if (str_is(item_text(model, range, FIELD_NAME), "ncclGroupEnd"))
-        range = take_group(model, range, collective);
-    else if (item_value(model, range, FIELD_COMMUNICATOR))
+        range = take_group(model, range, collective, &sends);
+    else if (is_nccl_call(model, range))
         take_columns(model, range, collective);
-    if (!range || !collective->communicator)
+    if (!range || !is_nccl_call(model, range))
         return 0;
-    const uint64_t *init =
+    const uint64_t *named =
         map_find(&listing->init_by_communicator, (uint64_t)collective->communicator);
+    const struct item *init = named ? &model->ranges.items[*named] : listing->unnamed_init;
     if (init) {
-        collective->group_size = item_value(model, &model->ranges.items[*init], FIELD_GROUP_SIZE);
-        collective->group_rank = item_value(model, &model->ranges.items[*init], FIELD_GROUP_RANK);
+        collective->group_size = item_value(model, init, FIELD_GROUP_SIZE);
+        collective->group_rank = item_value(model, init, FIELD_GROUP_RANK);
     }
     // NCCL states one rank's share of these.
     struct str operation = operation_in(item_text(model, range, FIELD_NAME));
     if (str_is(operation, "AllGather") || str_is(operation, "ReduceScatter") ||
         str_is(operation, "AllToAll"))
         collective->bytes *= collective->group_size;
+    if (sends > 1 && sends == collective->group_size && !collective->peer)
+        return listing->all_to_all;
     return is_point_to_point(operation) ? 0 : item_value(model, range, FIELD_NAME);
 }
 
@@ -173,16 +188,20 @@ static struct error *describe_kernel(struct listing *listing, const struct item 
         collective->group_rank = item_value(model, item, FIELD_GROUP_RANK);
         break;
     }
-    const struct item *range = call && !collective->communicator
-                                   ? innermost_around_item(model, &model->ranges, call)
-                                   : NULL;
-    if (range && str_starts_with(item_text(model, range, FIELD_NAME), "nccl")) {
-        int64_t name = take_nccl_range(listing, range, collective);
-        source = source ? source : name;
-    }
-    // PyTorch names a batch of any operations so.
-    if (!source || str_is(names_text(model->trace->names, source), "coalesced"))
-        source = item_value(model, kernel, FIELD_NAME);
+    // PyTorch names a batch of any operations so, and gives the size of just one of them.
+    bool is_batch = str_is(names_text(model->trace->names, source), "coalesced");
+    source = is_batch ? 0 : source;
+    const struct item *range = call ? innermost_around_item(model, &model->ranges, call) : NULL;
+    struct collective of_nccl = *collective;
+    int64_t name = range && str_starts_with(item_text(model, range, FIELD_NAME), "nccl")
+                       ? take_nccl_range(listing, range, &of_nccl)
+                       : 0;
+    if (!collective->communicator)
+        *collective = of_nccl;
+    else if (!name || is_batch)
+        collective->bytes = most(collective->bytes, of_nccl.bytes);
+    if (!source)
+        source = name ? name : item_value(model, kernel, FIELD_NAME);
     return name_operation(listing, source, &collective->operation);
 }
 
@@ -235,17 +254,37 @@ static struct error *sort_by_start(collective_list *collectives, item_references
     return NULL;
 }
 
+static struct error *index_inits(struct listing *listing)
+{
+    const struct model *model = listing->model;
+    bool do_agree = true;
+    FOR_EACH_ITEM(range, &model->ranges) {
+        int64_t size = item_value(model, range, FIELD_GROUP_SIZE),
+                communicator = item_value(model, range, FIELD_COMMUNICATOR);
+        if (size && communicator) {
+            TRY(map_put(&listing->init_by_communicator, (uint64_t)communicator,
+                        (uint64_t)(range - model->ranges.items)));
+        } else if (size) {
+            const struct item *other = listing->unnamed_init;
+            do_agree &= !other || (item_value(model, other, FIELD_GROUP_SIZE) == size &&
+                                   item_value(model, other, FIELD_GROUP_RANK) ==
+                                       item_value(model, range, FIELD_GROUP_RANK));
+            listing->unnamed_init = range;
+        }
+    }
+    if (!do_agree)
+        listing->unnamed_init = NULL;
+    return NULL;
+}
+
 struct error *list_collectives(const struct model *model, collective_list *out,
                                item_references *items)
 {
     CLEANUP(listing_deinit) struct listing listing = {.model = model};
     CLEANUP(free_pointer) item_references own = {0};
     items = items ? items : &own;
-    FOR_EACH_ITEM(range, &model->ranges)
-        if (item_value(model, range, FIELD_GROUP_SIZE))
-            TRY(map_put(&listing.init_by_communicator,
-                        (uint64_t)item_value(model, range, FIELD_COMMUNICATOR),
-                        (uint64_t)(range - model->ranges.items)));
+    TRY(names_intern(model->trace->names, STR("AllToAll"), &listing.all_to_all));
+    TRY(index_inits(&listing));
     for (size_t i = 0; i < model->work.lanes.count; i++) {
         const struct item *first = model->work.items + model->work.lanes.items[i].first,
                           *end = model->work.items + model->work.lanes.items[i].end;

@@ -51,6 +51,7 @@
 #define HEAVY_STAGE_SHARE 0.1  // Of its work, by which it exceeds the other stages.
 #define UNEVEN_SHARE 0.2       // By which the slowest rank of each turn exceeds the median one.
 #define SLOW_RANK_DEVIATIONS 6 // Standard errors, which the latest of many ranks stays below.
+#define SLOW_START_FACTOR 2    // Over the waiting in any step of the loop.
 #define LONG_RUN_OF_STEPS 12
 #define NEARLY_ALWAYS_SHARE 0.9
 

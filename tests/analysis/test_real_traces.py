@@ -98,5 +98,6 @@ def test_launches_and_waits_of_two_ranks_equal_plain_sql():
         JOIN StringIds ON id = shortName WHERE value LIKE 'nccl%'
         GROUP BY 1 ORDER BY sum(end - start)""").fetchall()
     database.close()
-    stragglers = [row for row in stats("t.sqlite", "rank_sum") if row["Straggler"]]
-    assert columns(stragglers, "PID") == in_collectives[:1]
+    rows = sorted(stats("t.sqlite", "rank_sum"), key=lambda row: row["Waited (ns)"])
+    assert columns(rows, "PID") == in_collectives
+    assert not any(row["Straggler"] for row in rows), "one step cannot show that a rank is slow"

@@ -4,6 +4,7 @@ import { counted, ownerTitle } from "../lib/format.js";
 import { DataTable, cellOf } from "../lib/table.js";
 import { breakdownLegend, stackedBar } from "./breakdown.js";
 import { heatMapParts } from "./heat_map.js";
+import { layoutParts } from "./rank_layout.js";
 import { tableNotes } from "./tables.js";
 
 const MOST_GPU_BARS = 8;
@@ -21,7 +22,7 @@ function ranksTable({ breakdown, tables: { rank_sum: { columns, rows } } }) {
 function gpuBars({ breakdown, findings, tables }) {
   if (breakdown.gpus < 2) return [];
   const gpus = tables.gpu_time_breakdown;
-  const straggler = findings.find((finding) => finding.rule === "straggler");
+  const straggler = findings.find(({ rule, scope }) => rule === "straggler" && scope !== "set_up");
   const all = gpus.rows.map((row) => {
     const [pid, device, compute, communication, overlap, copy, idle] =
       ["PID", "Device", "Compute", "Communication", "Overlap", "Copy", "Idle"]
@@ -42,7 +43,8 @@ function gpuBars({ breakdown, findings, tables }) {
 /** @param {Analysis} analysis @param {Guide | null} guide */
 export function ranksSection(analysis, guide) {
   const { tables } = analysis;
-  const parts = [...heatMapParts(analysis.rank_steps, guide), ...gpuBars(analysis)];
+  const parts = [...heatMapParts(analysis.rank_steps, guide), ...layoutParts(analysis.rank_layout),
+    ...gpuBars(analysis)];
   if (parts.length === 0) return null;
   return section("ranks", "Ranks", ...parts,
     ranksTable(analysis).root,

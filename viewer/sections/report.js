@@ -8,6 +8,7 @@ import { flameSections } from "./flame.js";
 import { listSections, pageHeader } from "./header.js";
 import { lossBanner, lossesSection, timelineNotes } from "./losses.js";
 import { eventCount, overview } from "./overview.js";
+import { chainSection } from "./rank_layout.js";
 import { ranksSection } from "./ranks.js";
 import { rooflineSection } from "./roofline.js";
 import { stepsSection } from "./steps.js";
@@ -64,7 +65,7 @@ export async function showReport(data) {
     timeline.narrowFirstView({ start: bars[0].start, end: last.start + last.duration });
   }
   const [cards, panels] = overview(run, analysis, timeline);
-  fill(top, cards, stuckSection(analysis), panels);
+  fill(top, cards, chainSection(analysis), stuckSection(analysis), panels);
   // Without operators or phases, the tree would only repeat the table of kernels.
   const { rows, names } = analysis.origins;
   const hasOrigins = analysis.flames.gpu.length > 0 ||

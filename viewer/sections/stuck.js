@@ -6,7 +6,7 @@ const FIRST_FRAMES = 6;
 
 /** "Ranks 0–4, 6".
  * @param {Owner[]} owners */
-function ownersTitle(owners) {
+export function ownersTitle(owners) {
   if (owners.length === 1) return ownerTitle(owners[0]);
   const ids = [...new Set(owners.map(({ rank, pid }) => rank ?? pid))].sort((a, b) => a - b);
   const runs = ids.map((id, at) => (ids[at - 1] === id - 1

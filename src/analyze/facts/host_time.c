@@ -128,6 +128,9 @@ struct error *place_of_item(struct accounting *accounting, const struct item *it
     }
     *out = (struct place){
         .stack = origin.stack, .module = origin.module, .name = origin.operator_name};
+    // PyTorch's operator around every collective says less than the range around that.
+    if (item->role == ROLE_COMMUNICATION)
+        out->name = 0;
     if (out->stack || out->module || out->name || !call)
         return NULL;
     int64_t name, until = INT64_MAX, thread = item_lane(model, call);

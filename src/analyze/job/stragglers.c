@@ -165,6 +165,12 @@ static struct error *consider(struct naming *naming, size_t place)
     bool is_slow = is_costly(facts, &candidate, &ranks[place].late[part]);
     if (is_slow && part == IN_LOOP && has_loop(facts))
         TRY(is_late_in_most_steps(naming, place, &is_slow));
+    // A first step in which ranks wait as they do in the others is no slow start.
+    for (size_t i = 0; part == IN_SET_UP && has_loop(facts) && i < naming->peers.count; i++) {
+        size_t peer = naming->peers.items[i];
+        for (size_t step = 0; step < naming->job->items[peer].steps.count; step++)
+            is_slow &= candidate.cost / SLOW_START_FACTOR >= ranks[peer].held_up_in_step[step];
+    }
     return is_slow ? ARRAY_PUSH(&naming->candidates, candidate) : NULL;
 }
 

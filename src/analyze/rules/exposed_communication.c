@@ -12,10 +12,18 @@ static bool claims(const struct job_graph *job, const struct account *account)
 
 static const char *caveat(const struct job_graph *job, const struct finding *finding)
 {
+    if (!job->waits.is_layout_known)
+        return "The pipeline's layout is unknown, so this includes waiting for other stages.";
     for (size_t i = 0; i < finding->accounts.count; i++)
         if (job->accounts.items[finding->accounts.items[i]].is_joined)
             return NULL;
     return "A collective's time includes waiting for its slowest rank.";
+}
+
+static bool can_predict(const struct job_graph *job, const struct finding *finding)
+{
+    (void)finding;
+    return job->waits.is_layout_known;
 }
 
 static struct error *change(const struct job_graph *job, const struct finding *finding,
@@ -44,6 +52,9 @@ static const char *fitting_advice(const struct job_graph *job, const struct find
 {
     if (finding->is_one_off)
         return NULL;
+    if (!job->waits.is_layout_known)
+        return "Compare the ranks' own time in `warpline stats -r rank_sum`: the cause may be the "
+               "pipeline's bubble, a stage with more work, or a slow rank.";
     if (is_serving(finding->largest->phase))
         return "Each layer waits for its collective, so it cannot be hidden. Use fewer GPUs for "
                "each replica, or larger batches. With the other ranks' traces, warpline can tell "
@@ -60,6 +71,7 @@ const struct rule exposed_communication_rule = {
     .causes = CAUSE(COLLECTIVE),
     .claims = claims,
     .change = change,
+    .can_predict = can_predict,
     .assumes = "collectives overlapped with computing",
     .describe = describe,
     .advice = "Start collectives earlier so that they overlap with kernels (tune the bucket size, "

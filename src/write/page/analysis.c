@@ -246,6 +246,7 @@ struct error *put_analysis(struct json *json, const char *key, struct analysed_t
     TRY(put_flames(json, trace, &facts.job));
     TRY(put_origins(json, trace, &facts.job));
     TRY(put_rank_steps(json, trace, &facts.job));
+    put_rank_layout(json, &diagnosis.job);
     TRY(put_stuck_ranks(json, trace, &facts.job, &diagnosis));
     int64_t end = (int64_t)json->out->length + MAX_BYTES_OF_TABLES;
     json_open(json, "tables", '{');

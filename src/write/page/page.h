@@ -44,6 +44,8 @@ MUST_CHECK struct error *put_flames(struct json *json, const struct trace *trace
                                     const job_facts *job);
 MUST_CHECK struct error *put_origins(struct json *json, const struct trace *trace,
                                      const job_facts *job);
+void put_owner(struct json *json, const struct trace *trace, int64_t id); // Of a process.
+void put_rank_layout(struct json *json, const struct job_graph *job);
 MUST_CHECK struct error *put_rank_steps(struct json *json, const struct trace *trace,
                                         const job_facts *job);
 MUST_CHECK struct error *put_stuck_ranks(struct json *json, const struct trace *trace,

@@ -12,7 +12,7 @@ enum {
     MAX_STACK_BYTES = 4000,
 };
 
-static void put_owner(struct json *json, const struct trace *trace, int64_t id)
+void put_owner(struct json *json, const struct trace *trace, int64_t id)
 {
     const struct process *process = trace_process(trace, id);
     json_integer(json, "pid", process->pid);

@@ -1,0 +1,45 @@
+// The ranks by stage, with what each cost the others; and for a hang, who waits for whom.
+#include "write/page/page.h"
+
+enum {
+    MAX_RANKS = 8192
+};
+
+static void put_ranks(struct json *json, const struct job_graph *job)
+{
+    json_open(json, "ranks", '[');
+    for (size_t place = 0; place < job->facts->count && place < MAX_RANKS; place++) {
+        const struct rank_wait *rank = &job->waits.ranks.items[place];
+        if (rank->matched == 0 || !job->processes[place].takes_part)
+            continue;
+        json_open(json, NULL, '{');
+        put_owner(json, job->trace, job->facts->items[place].process);
+        json_integer(json, "stage", rank->stage);
+        json_integer(json, "cost", whole_ns(job->processes[place].waited_for / job->steps));
+        json_close(json, '}');
+    }
+    json_close(json, ']');
+}
+
+static void put_waits(struct json *json, const struct job_graph *job)
+{
+    json_open(json, "waits", '[');
+    for (size_t i = 0; i < job->blame.waits.count && i < MAX_RANKS; i++) {
+        const struct wait_link *link = &job->blame.waits.items[i];
+        json_open(json, NULL, '{');
+        json_integer(json, "rank", link->rank);
+        json_integer(json, "awaited", link->awaited);
+        json_text(json, "operation", names_text(job->trace->names, link->operation));
+        json_close(json, '}');
+    }
+    json_close(json, ']');
+}
+
+void put_rank_layout(struct json *json, const struct job_graph *job)
+{
+    json_open(json, "rank_layout", '{');
+    json_integer(json, "step", whole_ns(job->step));
+    put_ranks(json, job);
+    put_waits(json, job);
+    json_close(json, '}');
+}
