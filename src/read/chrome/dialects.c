@@ -80,8 +80,8 @@ int64_t device_named(struct str process_name)
         : str_contains(process_name, "(GPU ") && str_starts_with(process_name, "NVIDIA ")
             ? str_after(process_name, "(GPU ")
             : STR("");
-    static const char *const prefixes[] = {"gpu", "cuda gpu", "cuda device", "amd gpu",
-                                           "nvidia gpu"};
+    static const char *const prefixes[] = {"gpu",     "cuda gpu",   "cuda device",
+                                           "amd gpu", "nvidia gpu", "device"};
     for (size_t i = 0; i < COUNT_OF(prefixes); i++) {
         size_t length = strlen(prefixes[i]);
         if (process_name.length > length &&

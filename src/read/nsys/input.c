@@ -128,7 +128,9 @@ static struct error *input_open(struct nsys_input *input, const struct source *s
     if (database_has(input->database, "rocpd_op", NULL))
         return error_of(ERROR_NOT_FOUND, "it is a database of AMD's rpd; its tool rpd2tracing.py "
                                          "makes JSON that warpline reads");
-    if (database_has(input->database, "rocpd_metadata", NULL) ||
+    // Its tables have an id in their names, behind views, which database_has() does not see.
+    if (sqlite3_exec(input->database, "SELECT 1 FROM rocpd_metadata LIMIT 0", NULL, NULL, NULL) ==
+            SQLITE_OK ||
         str_ends_with(str_from(source->path), "_results.db"))
         return error_of(ERROR_NOT_FOUND, "it is a rocpd database; record with `rocprofv3 "
                                          "--output-format json` for a file that warpline reads");
