@@ -14,7 +14,7 @@ from torch.distributed.device_mesh import init_device_mesh
 from torch.distributed.fsdp import fully_shard
 from torch.distributed.pipelining import PipelineStage, ScheduleGPipe
 
-RANK, STEPS, MICROBATCHES = int(os.environ["RANK"]), 5, 2
+RANK, STEPS, MICROBATCHES = int(os.environ["RANK"]), 6, 2
 
 
 class Layer(torch.nn.Linear):
@@ -26,8 +26,8 @@ class Layer(torch.nn.Linear):
 
 
 def seconds_of(fault, step):
-    is_slow = {"straggler": RANK == 1, "uneven": step % 2 == RANK % 2}
-    return 0.15 if is_slow.get(fault) else 0.04
+    is_slow = {"straggler": RANK == 1, "uneven": step % 4 == RANK}
+    return 0.2 if is_slow[fault] else 0.04
 
 
 def pipeline_step():
@@ -61,7 +61,7 @@ for kind, make in ("pipeline", pipeline_step), ("sharded", sharded_step):
     layer, run_step = make()
     optimizer = torch.optim.SGD(layer.parameters(), lr=0.01)
     run_step()
-    for fault in ["none", "straggler", "uneven"] + ["heavy"] * (kind == "pipeline"):
+    for fault in ["straggler"] + ["uneven"] * (kind == "sharded"):
         control("start", "-o", f"{kind}-{fault}")
         for step in range(STEPS):
             layer.seconds = seconds_of(fault, step)

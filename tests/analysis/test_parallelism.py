@@ -1,13 +1,15 @@
 """Each kind of waiting between ranks is told from the others, and no innocent rank is named."""
 
 import json
+import os
 import random
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 from made import MS, columns
 from parallel_jobs import Job, Run, random_job
-from support import WARPLINE, run, shared_data
+from support import DEADLINE, TORCH_PYTHON, WARPLINE, run, shared_data
 
 RULE_OF = {"slow_gpu": "straggler", "slow_host": "straggler", "uneven": "load_imbalance"}
 RULE_OF["heavy_stage"] = "heavy_stage"
@@ -97,3 +99,23 @@ def test_a_wait_because_captures_began_apart_is_a_one_off():
     assert "capture began later" in found["advice"]
     found = uneven_findings(shared_data("known/ranks/dlrm"))
     assert ("straggler", "loop") not in columns(found, "rule", "scope")
+
+
+def test_a_collective_is_placed_in_the_users_own_range():
+    assert "all_to_all_4D" in findings(shared_data("advice/same-stream"))[0]["where"]
+
+
+def test_live_under_gloo():
+    script = Path(__file__).with_name("parallel_training.py")
+    launch = "launch", "--session-new=job", "--pytorch", "--python-sampling=true", TORCH_PYTHON
+    torchrun = "-m", "torch.distributed.run", "--standalone", "--local-addr=127.0.0.1"
+    words = WARPLINE, *launch, *torchrun, "--nproc-per-node=4", script, WARPLINE
+    run(*words, env={**os.environ, "GLOO_SOCKET_IFNAME": "lo"}, timeout=5 * DEADLINE)
+
+    slow = uneven_findings("sharded-straggler.wpl")[0]
+    assert (slow["rule"], slow["ranks"]) == ("straggler", [1])
+    assert "Layer.forward" in slow["where"]
+    assert columns(uneven_findings("sharded-uneven.wpl"), "rule") == [("load_imbalance",)]
+    # Gloo's ranges name neither their group nor their peer.
+    assert not any(it["ranks"] or it["gain_ns"] for it in uneven_findings("pipeline-straggler.wpl"))
+    assert "layout" in run(WARPLINE, "analyze", "pipeline-straggler.wpl").stdout

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from made import MS, US, Trace, synthetic
 from playwright.sync_api import expect
-from support import BUILD, ROOT, WARPLINE, run, stats, wait_until, warpline
+from support import BUILD, ROOT, WARPLINE, run, shared_data, stats, wait_until, warpline
 
 KINETO = ROOT / "tests" / "data" / "gpu" / "transformer.kineto.json.gz"
 KERNELS = "cuda_gpu_kern_sum"
@@ -306,3 +306,19 @@ def test_cpu_samples_give_a_flame_graph_and_a_track(show):
     for tab in ("CPU samples", "OS calls"):
         page.locator("#tables").get_by_role("button", name=tab).click()
     expect(page.locator("#tables")).to_contain_text("nanosleep")
+
+
+def test_the_ranks_lie_in_their_stages(show):
+    page = show(shared_data("known/ranks/slow-worker"))
+    stages = page.locator(".stage-ranks")
+    expect(stages).to_have_text(["0123", "4567", "891011", "12131415"])
+    heat = stages.locator("span").evaluate_all(
+        "all => all.map(it => parseFloat(it.style.getPropertyValue('--heat')))"
+    )
+    assert heat.index(max(heat)) == 0
+
+
+def test_a_hang_shows_its_chain_of_waits(show):
+    page = show(shared_data("known/ranks/hang-gil"))
+    expect(page.locator(".chain .strong")).to_have_text(["Rank 10", "Rank 15"])
+    expect(page.locator(".chain li").first).to_contain_text("wait")

@@ -3,7 +3,7 @@ import { box, element, note, section } from "../lib/dom.js";
 import { counted, formatTime, ownerTitle } from "../lib/format.js";
 import { ownersTitle } from "./stuck.js";
 
-const FULL_HEAT = 0.25; // The share of a step that gets the full colour.
+const FULL_COST = 0.25; // The share of a step that gets the full colour.
 const DEEPEST_CHAIN = 32;
 
 /** @template Item, Key @param {Item[]} items @param {(item: Item) => Key} keyOf */
@@ -27,7 +27,7 @@ export function layoutParts({ ranks, step }) {
       box("stage-ranks", ...members.map((member) => {
         const title = `${ownerTitle(member)}: others wait ${formatTime(member.cost)} a step for it`;
         const cell = element("span", { title }, String(member.rank ?? member.pid));
-        cell.style.setProperty("--heat", `${Math.min(member.cost / step / FULL_HEAT, 1) * 70}%`);
+        cell.style.setProperty("--heat", `${Math.min(member.cost / step / FULL_COST, 1) * 70}%`);
         return cell;
       }))));
   return [element("h3", {}, "Whom the others wait for"), ...rows,

@@ -35,6 +35,7 @@ static const struct item *loose_range_at(const struct model *model, int64_t time
 static bool is_library_range(const struct model *model, const struct item *range)
 {
     return range->role == ROLE_COMMUNICATION ||
+           str_starts_with(item_text(model, range, FIELD_NAME), "nccl:") ||
            IS_ONE_OF(item_text(model, range, FIELD_DOMAIN).bytes, "cuBLAS cuDNN NCCL CCCL");
 }
 
