@@ -93,12 +93,22 @@ static bool is_control(const char *character, size_t length)
            (length == 2 && first == 0xc2 && (unsigned char)character[1] < 0xa0);
 }
 
+// U+202A to U+202E and U+2066 to U+2069 can show a name backwards.
+static bool changes_direction(const char *character, size_t length)
+{
+    const unsigned char *bytes = (const unsigned char *)character;
+    return length == 3 && bytes[0] == 0xe2 &&
+           ((bytes[1] == 0x80 && bytes[2] >= 0xaa && bytes[2] <= 0xae) ||
+            (bytes[1] == 0x81 && bytes[2] >= 0xa6 && bytes[2] <= 0xa9));
+}
+
 void text_append_printable(struct text *text, struct str raw)
 {
     size_t plain = 0; // Where the run of bytes that need no escape began.
     for (size_t at = 0; at < raw.length;) {
         size_t length = utf8_character_length((struct str){raw.bytes + at, raw.length - at});
-        if (length && !is_control(raw.bytes + at, length)) {
+        if (length && !is_control(raw.bytes + at, length) &&
+            !changes_direction(raw.bytes + at, length)) {
             at += length;
             continue;
         }

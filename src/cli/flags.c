@@ -99,12 +99,19 @@ static struct error *take_value(struct given_flag *given, char ***next)
     return NULL;
 }
 
+// No flag has a space or a line break in its name.
+static bool is_sql_comment(const char *word)
+{
+    return str_starts_with(str_from(word), "--") && strcspn(word, " \n") < strcspn(word, "=") &&
+           strchr(word, '\n');
+}
+
 struct error *arguments_parse(struct arguments *arguments, const struct flag *const *tables,
                               bool runs_job, char **words)
 {
     for (bool flags_ended = false; *words;) {
         char *word = *words++;
-        if (flags_ended || word[0] != '-' || word[1] == '\0') {
+        if (flags_ended || word[0] != '-' || word[1] == '\0' || is_sql_comment(word)) {
             TRY(ARRAY_PUSH(&arguments->operands, word));
             flags_ended |= runs_job;
         } else if (strcmp(word, "--") == 0) {

@@ -1,5 +1,6 @@
 warpline_find_library(SQLITE_LIBRARY sqlite3 libsqlite3-dev)
-warpline_layer(write warpline_wpl warpline_analyze ${SQLITE_LIBRARY} m ${CMAKE_DL_LIBS})
+warpline_find_library(ZLIB_LIBRARY z zlib1g-dev)
+warpline_layer(write warpline_wpl warpline_analyze ${ZLIB_LIBRARY} ${SQLITE_LIBRARY} m ${CMAKE_DL_LIBS})
 # Times come from files. Absurd ones may give absurd figures, but never undefined behaviour.
 target_compile_options(warpline_write PRIVATE -fwrapv)
 

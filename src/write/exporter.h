@@ -32,3 +32,4 @@ extern const struct exporter wpl_exporter;
 extern const struct exporter summary_exporter;
 extern const struct exporter sqlite_exporter;
 extern const struct exporter perfetto_exporter;
+extern const struct exporter pprof_exporter;

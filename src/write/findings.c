@@ -199,6 +199,27 @@ struct error *write_findings_text(const struct job_diagnosis *diagnosis, struct 
     return NULL;
 }
 
+void write_short_verdict(const struct job_diagnosis *diagnosis, struct text *out)
+{
+    const struct job_graph *job = &diagnosis->job;
+    const struct finding *first = diagnosis->findings.items;
+    if (diagnosis->findings.count == 0 || first->rule == &not_recorded_rule)
+        return;
+    CLEANUP(text_deinit) struct text where = {0};
+    append_where(&where, job, first);
+    out->failed |= where.failed;
+    text_append(out, STR("warpline: "));
+    append_headline(out, diagnosis, first, 1);
+    text_append(out, STR("\nwarpline: where: "));
+    text_append_printable(out, text_str(&where));
+    text_append(out, STR("\nwarpline: "));
+    if (first->gain > 0)
+        text_format(out, "fixed, %s would take %s, not %s; ",
+                    job->has_loop ? "the mean step" : "the run",
+                    in_words(job->step - (double)first->gain).text, in_words(job->step).text);
+    text_append(out, STR("`warpline analyze` says how to fix it\n"));
+}
+
 // Leaves `text` empty.
 static void put_sentence(struct json *json, const char *key, struct text *text)
 {

@@ -93,6 +93,7 @@ struct printer {
     struct text cell;
     struct text titles[TABLE_MAX_COLUMNS];
     size_t widths[TABLE_MAX_COLUMNS];
+    size_t rows; // So far.
 };
 
 static void printer_deinit(struct printer *printer)
@@ -193,7 +194,7 @@ static void put_row(struct printer *printer, size_t row)
     bool is_json = printer->style.format == FORMAT_JSON;
     struct cell cells[TABLE_MAX_COLUMNS];
     table_read_row(printer->table, row, cells);
-    put(printer, is_json && row > 0 ? "," : "");
+    put(printer, is_json && printer->rows++ > 0 ? "," : "");
     for (size_t column = 0; column < printer->table->column_count; column++) {
         put(printer, column ? line->between : line->open);
         if (is_json) {
@@ -205,7 +206,7 @@ static void put_row(struct printer *printer, size_t row)
     put(printer, line->close);
 }
 
-static struct error *put_grid(struct printer *printer)
+static struct error *begin_grid(struct printer *printer)
 {
     const struct table *table = printer->table;
     bool is_boxed = printer->style.format == FORMAT_TABLE;
@@ -220,17 +221,43 @@ static struct error *put_grid(struct printer *printer)
         put_rule(printer);
     put_titles(printer);
     put_rule(printer);
-    for (size_t row = 0; row < table_row_count(table) && !ferror(printer->stream); row++) {
+    return NULL;
+}
+
+static struct error *put_rows(struct printer *printer)
+{
+    for (size_t row = 0; row < table_row_count(printer->table) && !ferror(printer->stream); row++) {
         put_row(printer, row);
         if (printer->out.length >= FLUSH_SIZE)
             TRY(flush(printer));
     }
-    if (is_boxed)
-        put_rule(printer);
-    put(printer, printer->style.format == FORMAT_JSON && table_row_count(table) == 0
-                     ? "]"
-                     : printer->layout->end);
     return NULL;
+}
+
+static void end_grid(struct printer *printer)
+{
+    if (printer->style.format == FORMAT_TABLE)
+        put_rule(printer);
+    put(printer,
+        printer->style.format == FORMAT_JSON && printer->rows == 0 ? "]" : printer->layout->end);
+}
+
+struct error *table_write_parts(struct table *table, struct table_parts parts,
+                                struct table_style style, FILE *stream)
+{
+    CLEANUP(printer_deinit)
+    struct printer printer = {
+        .table = table, .style = style, .layout = &layouts[style.format], .stream = stream};
+    TRY(parts.next(parts.context, table));
+    TRY(begin_grid(&printer));
+    while (table_row_count(table) > 0 && !ferror(stream)) {
+        TRY(put_rows(&printer));
+        TRY(parts.next(parts.context, table));
+        if (printer.layout->is_padded)
+            measure_columns(&printer);
+    }
+    end_grid(&printer);
+    return flush(&printer);
 }
 
 static void put_heading(struct printer *printer)
@@ -255,8 +282,11 @@ struct error *table_write(const struct table *table, struct table_style style, F
     bool has_rows = table_row_count(table) > 0;
     if (has_prose && table->title)
         put_heading(&printer);
-    if (has_rows || !has_prose || !table->title)
-        TRY(put_grid(&printer));
+    if (has_rows || !has_prose || !table->title) {
+        TRY(begin_grid(&printer));
+        TRY(put_rows(&printer));
+        end_grid(&printer);
+    }
     for (size_t i = 0; has_prose && i < table->notes.count; i++) {
         put(&printer, has_rows || i > 0 ? "\n" : "");
         put(&printer, layout->before_prose);

@@ -38,3 +38,11 @@ struct table_style {
 // nested.
 MUST_CHECK struct error *table_write(const struct table *table, struct table_style style,
                                      FILE *stream);
+// The same for a table that comes in parts. `next` replaces its rows, and leaves none at the end.
+// Columns may widen from one part to the next.
+struct table_parts {
+    struct error *(*next)(void *context, struct table *table);
+    void *context;
+};
+MUST_CHECK struct error *table_write_parts(struct table *table, struct table_parts parts,
+                                           struct table_style style, FILE *stream);

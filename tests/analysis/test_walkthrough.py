@@ -1,4 +1,4 @@
-"""Runs the commands of docs/walkthrough.md as they are written."""
+"""Runs the commands of docs/walkthrough.md and SKILL.md as they are written."""
 
 import json
 import os
@@ -9,16 +9,29 @@ import pytest
 from support import ROOT, TORCH_PYTHON, WARPLINE, run, warpline
 
 
-def test_the_walkthrough_finds_the_line_and_its_fix_helps():
+def outputs_of(document):
     if not TORCH_PYTHON.exists():
         pytest.skip(f"{TORCH_PYTHON} is absent; scripts/test installs it")
     shutil.copy(ROOT / "examples" / "pytorch" / "train.py", ".")
-    page = (ROOT / "docs" / "walkthrough.md").read_text()
+    page = (ROOT / document).read_text()
     path = os.pathsep.join([str(WARPLINE.parent), str(TORCH_PYTHON.parent), os.environ["PATH"]])
-    outputs = [
+    return [
         run("sh", "-ec", commands, env=os.environ | {"PATH": path}, timeout=300).stdout
         for commands in re.findall(r"```sh\n(.*?)```", page, re.DOTALL)
     ]
+
+
+def test_the_skill_leads_to_a_checked_fix():
+    outputs = outputs_of("python/warpline/SKILL.md")
+    first = json.loads(outputs[1])[0]
+    assert first["rule"] == "data_loader"
+    table = re.findall(r"^ *\| (`.*?) \|", (ROOT / "python/warpline/SKILL.md").read_text(), re.M)
+    assert set() < set(re.findall(r"`(\w+)`", " ".join(table))) <= set(first)
+    assert "data_loader" in outputs[4]
+
+
+def test_the_walkthrough_finds_the_line_and_its_fix_helps():
+    outputs = outputs_of("docs/walkthrough.md")
     assert re.search(r"^1\. .*\(data_loader\)", outputs[1], re.MULTILINE)
     assert re.search(r"Where: .*train\.py:(17|32)", outputs[1])
     assert "step would take" in outputs[1]

@@ -190,6 +190,26 @@ def test_a_terminal_with_ctrl_z_fg_and_ctrl_c():
     assert ranges()[":line"] >= 2
 
 
+def test_only_a_terminal_gets_the_verdict():
+    Path("loop.py").write_text(
+        "import nvtx, time\n"
+        "for _ in range(5):\n"
+        "    with nvtx.annotate('step'), nvtx.annotate('parse'): time.sleep(0.02)\n"
+    )
+    words = WARPLINE, "profile", "-f", "true", "-o", "out", sys.executable, "loop.py"
+    assert len(run(*words).stderr.splitlines()) == 1
+
+    def has_verdict():
+        """On a busy machine it may take over a second, and is then left out."""
+        master, slave = pty.openpty()
+        subprocess.run(words, stderr=slave, timeout=DEADLINE, check=True)
+        lines = os.read(master, 4096).decode().splitlines()
+        os.close(master), os.close(slave)
+        return len(lines) == 4 and lines[2] == "warpline: where: 'parse'"
+
+    wait_until(has_verdict, "the verdict")
+
+
 @pytest.mark.parametrize("name", ["TSTP", "STOP"])
 def test_a_job_that_stops_itself_gives_the_terminal_back(name):
     terminal = Terminal()

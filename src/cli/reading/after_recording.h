@@ -9,3 +9,5 @@ MUST_CHECK struct error *print_default_stats(const char *trace_path);
 bool export_type_exists(const char *type);
 // Writes x.sqlite for x.wpl, and says so. Type "wpl" has nothing to do.
 MUST_CHECK struct error *export_beside(const char *trace_path, const char *type, bool overwrite);
+// Three lines on standard error, if the trace has a finding.
+MUST_CHECK struct error *say_verdict(const char *trace_path);

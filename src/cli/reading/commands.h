@@ -11,3 +11,5 @@ extern const struct command diff_command;
 extern const struct command report_command;
 extern const struct command view_command;
 extern const struct command export_command;
+
+void list_reports(void); // For the help of `stats`.

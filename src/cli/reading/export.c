@@ -46,7 +46,7 @@ static struct error *type_implied_by(const char *path, const char **out)
     for (size_t i = 0; ending && i < COUNT_OF(others); i++)
         if (strcasecmp(ending, others[i]) == 0)
             return error_usage("--output: warpline exports no %s files. End the name in .sqlite, "
-                               ".pftrace, .wpl or .summary.wpl, or choose with --type",
+                               ".pftrace, .pprof, .wpl or .summary.wpl, or choose with --type",
                                ending);
     return NULL;
 }

@@ -36,8 +36,9 @@ static struct error *query(const struct arguments *arguments)
     TRY(sql_query_init(&sql, arguments->operands.items[0], &selection));
     TRY(input_load(&input, selection, &trace));
     CLEANUP(table_deinit) struct table table = {0};
-    TRY(sql_query_run(&sql, &trace, arguments_value(arguments, "step-range"), &table));
-    TRY(table_write(&table, (struct table_style){.format = (enum table_format)format}, stdout));
+    TRY(sql_query_begin(&sql, &trace, arguments_value(arguments, "step-range"), &table));
+    TRY(table_write_parts(&table, (struct table_parts){sql_query_next, &sql},
+                          (struct table_style){.format = (enum table_format)format}, stdout));
     if (format == FORMAT_JSON)
         putchar('\n');
     return NULL;

@@ -82,15 +82,6 @@ static struct error *parse_time_unit(const char *text, enum time_unit *out)
     return NULL;
 }
 
-static void list_reports(void)
-{
-    puts("\nReports (* by default; add :base, :mangled or :nvtx-name for other forms of kernel "
-         "names):");
-    for (const struct report *const *report = reports; *report; report++)
-        printf("  %-22s %c %s\n", (*report)->name, (*report)->is_default ? '*' : ' ',
-               (*report)->about);
-}
-
 static struct error *print_stats(const struct arguments *arguments)
 {
     if (arguments_value(arguments, "help-reports")) {

@@ -24,6 +24,7 @@ static struct error *prepare_job(const struct arguments *arguments, struct optio
 static int end_with(struct job_result result, const struct job *job, bool is_strict)
 {
     outcome_print_stats();
+    outcome_say_verdict();
     if (result.exec_failure)
         return job_explain_failure(job, result.exec_failure, &telling_listener);
     return outcome_status(end_as_job(result.status), is_strict);

@@ -1,5 +1,6 @@
 #include "cli/recording/outcome.h"
 
+#include "base/spawn.h"
 #include "cli/message.h"
 #include "cli/reading/after_recording.h"
 #include "kube/pod/volume.h"
@@ -113,6 +114,30 @@ void outcome_print_stats(void)
         if (traces.items[i].wants_stats)
             say_error(error_wrap(worker_run(&stats_task, path, -1, &telling_listener), "--stats"));
     }
+}
+
+static struct error *say_verdict_in_worker(void *path, const struct session_listener *listener)
+{
+    (void)listener;
+    error_destroy(say_verdict(path)); // Nobody asked for it, so its failure is no news.
+    return NULL;
+}
+
+const struct worker_task verdict_task = {
+    .name = "verdict", .data_size = SESSION_PATH_SIZE, .run = say_verdict_in_worker};
+
+void outcome_say_verdict(void)
+{
+    if (traces.count != 1 || !str_ends_with(str_from(traces.items->path), ".wpl") ||
+        !isatty(STDERR_FILENO))
+        return;
+    char path[SESSION_PATH_SIZE] = "";
+    snprintf(path, sizeof path, "%s", traces.items->path);
+    int child, status;
+    struct error *err = worker_start(&verdict_task, path, &telling_listener, &child);
+    if (!err && child_wait(child, deadline_after(SECONDS), &status) == 0)
+        child_kill(child);
+    error_destroy(err);
 }
 
 int outcome_status(int status, bool is_strict)

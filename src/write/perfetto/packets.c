@@ -2,7 +2,7 @@
 
 #include "base/file.h"
 #include "trace/labels.h"
-#include "write/perfetto/proto.h"
+#include "write/perfetto/schema.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

@@ -2,6 +2,10 @@
 
 #include <sqlite3.h>
 
+enum {
+    ROWS_IN_PART = 1 << 14
+};
+
 static struct error *query_error(const struct sql_query *query)
 {
     return error_usage("the SQL: %s", sqlite3_errmsg(query->database));
@@ -32,6 +36,8 @@ struct error *sql_query_init(struct sql_query *query, const char *sql, struct se
                         NULL) != SQLITE_OK ||
         add_virtual_tables(query) != SQLITE_OK)
         return query_error(query);
+    // Otherwise a misspelt name in double quotes would be taken for a text.
+    sqlite3_db_config(query->database, SQLITE_DBCONFIG_DQS_DML, 0, NULL);
     sqlite3_limit(query->database, SQLITE_LIMIT_ATTACHED, 0);
     if (sqlite3_prepare_v2(query->database, sql, -1, &query->statement, &rest) != SQLITE_OK)
         return error_usage("the SQL: %s; `warpline query --schema` lists the tables",
@@ -73,28 +79,55 @@ static struct cell cell_of(sqlite3_stmt *statement, int column, struct table *ta
     return text.bytes ? text_cell(text) : EMPTY_CELL;
 }
 
-struct error *sql_query_run(struct sql_query *query, const struct trace *trace,
-                            const char *step_pattern, struct table *out)
+static bool has_title(const struct table *table, const char *title)
+{
+    for (size_t i = 0; i < table->column_count; i++)
+        if (strcmp(table->columns[i].title, title) == 0)
+            return true;
+    return false;
+}
+
+struct error *sql_query_begin(struct sql_query *query, const struct trace *trace,
+                              const char *step_pattern, struct table *out)
 {
     if (trace_has_summary(trace))
         return error_new("a summary holds no events to query; give the full traces");
     query->names = trace->names;
     TRY(relations_fill(query->relations, RELATION_COUNT, trace, step_pattern));
-    int count = sqlite3_column_count(query->statement), status;
-    for (int i = 0; i < count; i++)
-        table_add_column(out, table_format(out, "%s", sqlite3_column_name(query->statement, i)),
-                         UNIT_EXACT);
-    while ((status = sqlite3_step(query->statement)) == SQLITE_ROW && !out->failed)
-        for (int i = 0; i < count; i++)
+    for (int i = 0; i < sqlite3_column_count(query->statement); i++) {
+        const char *name = sqlite3_column_name(query->statement, i),
+                   *title = name ? arena_format(&query->titles, "%s", name) : NULL;
+        for (int repeat = 1; title && has_title(out, title); repeat++)
+            title = arena_format(&query->titles, "%s:%d", name, repeat);
+        if (!title)
+            return &error_no_memory;
+        table_add_column(out, title, UNIT_EXACT);
+    }
+    return NULL;
+}
+
+struct error *sql_query_next(void *context, struct table *out)
+{
+    struct sql_query *query = context;
+    out->cells.count = 0;
+    arena_deinit(&out->arena);
+    out->arena = (struct arena){0};
+    for (size_t row = 0; row < ROWS_IN_PART && !query->is_done && !out->failed; row++) {
+        int status = sqlite3_step(query->statement);
+        if (status != SQLITE_ROW && status != SQLITE_DONE)
+            return query_error(query);
+        query->is_done = status == SQLITE_DONE;
+        for (int i = 0; !query->is_done && i < (int)out->column_count; i++)
             table_add(out, cell_of(query->statement, i, out));
-    TRY(table_check(out));
-    return status == SQLITE_DONE ? NULL : query_error(query);
+    }
+    return table_check(out);
 }
 
 void sql_query_deinit(struct sql_query *query)
 {
     sqlite3_finalize(query->statement);
     sqlite3_close(query->database);
+    arena_deinit(&query->titles);
     for (size_t i = 0; i < RELATION_COUNT; i++)
         relation_deinit(&query->relations[i]);
 }

@@ -8,13 +8,18 @@ struct sql_query {
     struct sqlite3_stmt *statement;
     const struct names *names;
     struct relation relations[RELATION_COUNT];
+    struct arena titles;
+    bool is_done;
 };
 
 // Checks the statement, and adds what it reads to `selection`. `query` is zeroed, and stays put.
 MUST_CHECK struct error *sql_query_init(struct sql_query *query, const char *sql,
                                         struct selection *selection);
-MUST_CHECK struct error *sql_query_run(struct sql_query *query, const struct trace *trace,
-                                       const char *step_pattern, struct table *out);
+// Gives `out` its columns, of which no two have the same title.
+MUST_CHECK struct error *sql_query_begin(struct sql_query *query, const struct trace *trace,
+                                         const char *step_pattern, struct table *out);
+// Replaces its rows with the query's next ones. There are none at the end.
+MUST_CHECK struct error *sql_query_next(void *query, struct table *out);
 void sql_query_deinit(struct sql_query *query);
 // The tables as CREATE statements, with a comment on each column.
 void append_sql_schema(struct text *out);

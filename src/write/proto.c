@@ -1,4 +1,4 @@
-#include "write/perfetto/proto.h"
+#include "write/proto.h"
 
 #include "trace/bytes.h"
 
