@@ -71,7 +71,7 @@ static int run_command(const char *name, char **words)
 #ifdef WARPLINE_NO_RECORDING
     status = command->run(&arguments);
 #else
-    if (!run_for_pod(command, &arguments, &status))
+    if (arguments_value(&arguments, "every") || !run_for_pod(command, &arguments, &status))
         status = command->run(&arguments);
 #endif
     if ((fflush(stdout) != 0 || ferror(stdout)) && status == EXIT_SUCCESS)

@@ -55,6 +55,11 @@
 #define LONG_RUN_OF_STEPS 12
 #define NEARLY_ALWAYS_SHARE 0.9
 
+// Trends
+#define LEAST_LASTING 3     // Captures on each side of a change.
+#define LEAST_DRIFTING 12   // Captures.
+#define CHANGE_DEVIATIONS 6 // Standard errors.
+
 // The share of a predicted gain that can be relied on.
 #define SURE_OF_REMOVAL 0.8   // The fix deletes that time.
 #define SURE_OF_HIDING 0.5    // It moves that time elsewhere, where it may compete with the rest.

@@ -25,6 +25,7 @@ struct session_request {
     bool wants_nsys;
     bool waits_for_all;
     bool starts_later;
+    bool is_cycled; // Another process takes its captures.
     bool is_strict;
     bool wants_stats;
     bool leaves_no_receipt;

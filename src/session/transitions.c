@@ -69,6 +69,34 @@ static bool turn_to_nsys(const struct session_request *request, struct session *
     return false;
 }
 
+static bool is_recording_for_cycle(const struct session *session)
+{
+    return session_is_recording(session) &&
+           str_ends_with(str_from(session->state->plan.output), CYCLE_ENDING);
+}
+
+struct error *session_start_cycle(struct session *session, const struct capture_plan *plan)
+{
+    LOCK_SESSION(session);
+    const struct session_state *state = session->state;
+    if (state->phase != PHASE_OPEN || state->nsys.is_in_use || session_is_recording(session) ||
+        capture_is_planned(session) || capture_to_pack(session))
+        return error_of(ERROR_WRONG_STATE, "session %s is busy", session->name);
+    capture_schedule(session, plan);
+    return NULL;
+}
+
+struct error *session_stop_cycle(struct session *session)
+{
+    LOCK_SESSION(session);
+    if (!is_recording_for_cycle(session))
+        return error_of(ERROR_WRONG_STATE, "session %s is busy", session->name);
+    struct error *err = conclude_captures(session);
+    discard_finished_captures(session);
+    session->state->output_unclaimed = false;
+    return err;
+}
+
 struct error *session_start(const struct session_request *request, struct session *session)
 {
     LOCK_SESSION(session);
@@ -81,6 +109,10 @@ struct error *session_start(const struct session_request *request, struct sessio
         session->listener->say("session %s is a flight recorder, and is already recording",
                                session->name);
         return request->edit_plan(request, &state->plan);
+    }
+    if (is_recording_for_cycle(session)) {
+        capture_end(session);
+        discard_finished_captures(session);
     }
     if (session_is_recording(session))
         return error_of(ERROR_WRONG_STATE, "session %s is already recording", session->name);

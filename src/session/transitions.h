@@ -17,6 +17,13 @@ MUST_CHECK session_transition session_shutdown;
 // Packs what a killed session has left, or what a running one could not write.
 MUST_CHECK session_transition session_recover;
 
+// The captures of --every, whose outputs end so. They give way to any other, and these then fail
+// with ERROR_WRONG_STATE. One that cannot be written is thrown away.
+#define CYCLE_ENDING ".cycle"
+MUST_CHECK struct error *session_start_cycle(struct session *session,
+                                             const struct capture_plan *plan);
+MUST_CHECK struct error *session_stop_cycle(struct session *session);
+
 // Applies one of these to each session, and says each failure. A session that has ended, or is in
 // another state, has nothing to do; it is a failure of `stop` and `snapshot` if none has.
 MUST_CHECK struct error *apply_to_sessions(session_transition *transition,

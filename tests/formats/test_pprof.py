@@ -40,7 +40,7 @@ def test_samples_are_types_of_their_own():
     trace = Trace()
     for at in range(3):
         trace.add("python_sample", start=at * MS, thread=1, stack="a.py:1:main;a.py:5:f", value=MS)
-    trace.add("cpu_sample", start=0, thread=1, symbol="main\nmemcpy", value=2 * MS)
+    trace.add("cpu_sample", start=0, thread=1, frames="main\nmemcpy", value=2 * MS)
     warpline("export", "--type", "pprof", "-o", "out", trace.save())
     assert top("out", "-sample_index=python") == {"f": (3 * MS, 3 * MS), "main": (0, 3 * MS)}
     assert top("out") == {"memcpy": (2 * MS, 2 * MS), "main": (0, 2 * MS)}

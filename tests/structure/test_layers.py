@@ -48,6 +48,7 @@ STAGES = [
     "job",
     "rules",
     "findings",
+    "trend",
     "relations",
     "tracks",
     "reports",

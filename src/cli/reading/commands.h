@@ -11,5 +11,6 @@ extern const struct command diff_command;
 extern const struct command report_command;
 extern const struct command view_command;
 extern const struct command export_command;
+extern const struct command trend_command;
 
 void list_reports(void); // For the help of `stats`.

@@ -115,6 +115,15 @@ struct error *export_beside(const char *trace_path, const char *type, bool overw
                      exporter, &destination);
 }
 
+struct error *export_summary(const char *trace_path, const char *path)
+{
+    CLEANUP(output_file_close) struct output_file file = {0};
+    TRY(output_file_open(&file, path));
+    TRY(convert(&(struct input){.paths = &trace_path, .path_count = 1, .is_silent = true},
+                &summary_exporter, &file, path));
+    return output_file_commit(&file, path, true);
+}
+
 static struct error *export_traces(const struct arguments *arguments)
 {
     CLEANUP(destination_close) struct destination destination = {0};

@@ -292,6 +292,10 @@ struct error *choose(struct choices *choices, const struct arguments *arguments)
         // The last of a repeated flag speaks for all.
         if (is_ignored(given) && given->value == arguments_value(arguments, name.bytes))
             text_format(&choices->options.ignored, "--%s\n", name.bytes);
+        // These two are then the cycle's, and no `start` inherits them.
+        if (arguments_value(arguments, "every") &&
+            (str_is(name, "output") || str_is(name, "duration")))
+            continue;
         struct error *err = choose_for_job(choices, name, value);
         err = err ? err : choose_for_sources(choices, name, value);
         err = err ? err : choose_for_capture(choices, name, value);

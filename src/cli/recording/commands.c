@@ -9,7 +9,7 @@ const struct command profile_command = {
     .name = "profile",
     .operands = "[--] PROGRAM [ARGUMENT...]",
     .about = "Run a program and record it",
-    .flags = {output_flags, job_flags, capture_flags, profile_flags, other_nsys_flags},
+    .flags = {output_flags, job_flags, capture_flags, cycle_flags, profile_flags, other_nsys_flags},
     .runs_job = true,
     .run = LINUX_ONLY(run_profile_command),
 };
@@ -24,7 +24,7 @@ const struct command launch_command = {
     .name = "launch",
     .operands = "[--] PROGRAM [ARGUMENT...]",
     .about = "Become a program, ready for `start` but not recording",
-    .flags = {launch_flags, job_flags, capture_flags, output_flags, other_nsys_flags},
+    .flags = {launch_flags, job_flags, capture_flags, cycle_flags, output_flags, other_nsys_flags},
     .runs_job = true,
     .run = LINUX_ONLY(run_launch_command),
 };
@@ -43,7 +43,7 @@ const struct command start_command = {
     .name = "start",
     .operands = "",
     .about = "Begin recording, and return once every process records",
-    .flags = {start_flags, output_flags, capture_flags, job_flags, other_nsys_flags},
+    .flags = {start_flags, output_flags, capture_flags, cycle_flags, job_flags, other_nsys_flags},
     .run = LINUX_ONLY(run_start_command),
 };
 
@@ -226,6 +226,7 @@ const struct command *const recording_commands[] = {
     &shim_command,
     &trampoline_command,
     &work_command,
+    &cycle_command,
 #endif
     NULL,
 };

@@ -31,3 +31,4 @@ int run_adopt_command(const struct arguments *arguments);
 int run_attach_command(const struct arguments *arguments);
 int run_stacks_command(const struct arguments *arguments);
 extern const struct command work_command;
+extern const struct command cycle_command;

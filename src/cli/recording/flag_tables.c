@@ -110,6 +110,22 @@ const struct flag capture_flags[] = {
     {0},
 };
 
+const struct flag cycle_flags[] = {
+    {.name = "every",
+     .placeholder = "PERIOD",
+     .about = "Record for --duration in each period, and keep a history in the folder of -o",
+     .id = FLAG_WARPLINE_ONLY},
+    {.name = "history-size",
+     .placeholder = "SIZE",
+     .about = "Thin that history to this size (default 1G)",
+     .id = FLAG_WARPLINE_ONLY},
+    {.name = "metrics-file",
+     .placeholder = "FILE",
+     .about = "Keep the newest capture's figures there, for Prometheus",
+     .id = FLAG_WARPLINE_ONLY},
+    {0},
+};
+
 const struct flag output_flags[] = {
     {.name = "output",
      .letter = 'o',

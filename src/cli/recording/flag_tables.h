@@ -11,7 +11,8 @@ enum flag_support {
     FLAG_LACKING_IF_FALSE // The same, unless it is "true".
 };
 
-extern const struct flag job_flags[];     // What must be set before the job starts.
+extern const struct flag job_flags[]; // What must be set before the job starts.
+extern const struct flag cycle_flags[];
 extern const struct flag capture_flags[]; // When a capture begins and ends.
 extern const struct flag output_flags[];  // Where it goes.
 extern const struct flag other_nsys_flags[];

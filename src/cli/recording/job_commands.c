@@ -1,6 +1,7 @@
 // The commands that bring a job into a session: profile, launch and adopt.
 #include "cli/message.h"
 #include "cli/recording/commands.h"
+#include "cli/recording/cycle.h"
 #include "cli/recording/nsys/shim.h"
 #include "cli/recording/options.h"
 #include "cli/recording/outcome.h"
@@ -18,7 +19,11 @@ static struct error *prepare_job(const struct arguments *arguments, struct optio
     TRY(options_parse(options, arguments));
     if (options->request.names_nvtx_trigger && !arguments_value(arguments, "nvtx-capture"))
         return error_usage("--capture-range=nvtx needs --nvtx-capture=NAME");
-    return options->request.edit_job(&options->request, job);
+    TRY(options->request.edit_job(&options->request, job));
+    if (options->request.is_cycled)
+        say_error(error_wrap(cycle_start(arguments, request_session_name(&options->request)),
+                             "no history is kept"));
+    return NULL;
 }
 
 static int end_with(struct job_result result, const struct job *job, bool is_strict)

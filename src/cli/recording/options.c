@@ -3,6 +3,7 @@
 #include "base/parse.h"
 #include "cli/message.h"
 #include "cli/recording/choices.h"
+#include "cli/recording/cycle.h"
 #include "cli/recording/nsys/shim.h"
 #include "cli/recording/nsys/words.h"
 #include "cli/recording/outcome.h"
@@ -59,6 +60,7 @@ static struct session_request begin_request(const struct arguments *arguments)
         .nsys_patience_ns = DEFAULT_NSYS_PATIENCE_NS,
         .watch.counts_container = true,
         .starts_later = arguments_enabled(arguments, "start-later"),
+        .is_cycled = arguments_value(arguments, "every"),
         .is_strict = arguments_enabled(arguments, "strict"),
         .wants_stats = arguments_enabled(arguments, "stats"),
         .leaves_no_receipt = is_called_as_nsys(), // Its launcher never asks.
@@ -78,11 +80,16 @@ static struct session_request begin_request(const struct arguments *arguments)
 struct error *options_parse(struct options *options, const struct arguments *arguments)
 {
     CLEANUP(choices_deinit) struct choices choices = {.options.request = begin_request(arguments)};
+    TRY(cycle_check(arguments));
     TRY(choose(&choices, arguments));
     if (choices.options.new_session.length && choices.options.old_session.length)
         return error_usage("give --session or --session-new, not both");
     if (arguments_value(arguments, "snapshot-on") && !choices.options.request.names_keep_last)
         return error_usage("--snapshot-on needs --keep-last, such as --keep-last 60s");
+    // The cycle's process finds the session by its name.
+    if (choices.options.request.is_cycled && arguments->operands.count &&
+        !choices.options.new_session.length && !choices.options.old_session.length)
+        text_format(&choices.options.new_session, "cycle-%d", getpid());
     if (choices.unset_variables.length)
         say("not set, and so empty in the name: %s", choices.unset_variables.bytes);
     *options = choices.options;

@@ -1,6 +1,7 @@
 // The commands that change a session: each parses, calls one transition, and prints.
 #include "cli/message.h"
 #include "cli/recording/commands.h"
+#include "cli/recording/cycle.h"
 #include "cli/recording/options.h"
 #include "cli/recording/outcome.h"
 #include "session/directory.h"
@@ -46,8 +47,24 @@ static int run_transition(const struct arguments *arguments, session_transition 
     return outcome_status(say_error(err), is_strict);
 }
 
+static struct error *start_cycles(const struct arguments *arguments)
+{
+    CLEANUP(options_deinit) struct options options = {0};
+    CLEANUP(session_list_deinit) session_list sessions = {0};
+    TRY(options_parse_alone(&options, arguments));
+    TRY(open_sessions_of_job(&options.request, &sessions));
+    for (size_t i = 0; i < sessions.count; i++) {
+        if (sessions.items[i].state->phase != PHASE_OPEN)
+            return error_new("session %s has ended", sessions.items[i].name);
+        TRY(cycle_start(arguments, sessions.items[i].name));
+    }
+    return NULL;
+}
+
 int run_start_command(const struct arguments *arguments)
 {
+    if (arguments_value(arguments, "every"))
+        return say_error(start_cycles(arguments));
     return run_transition(arguments, open_session_to_start, session_start);
 }
 

@@ -2,6 +2,7 @@
 #include "base/parse.h"
 #include "cli/message.h"
 #include "cli/recording/commands.h"
+#include "cli/recording/cycle.h"
 #include "cli/recording/outcome.h"
 #include "session/early_pack.h"
 #include "session/pack.h"
@@ -9,8 +10,8 @@
 static struct error *work(const struct arguments *arguments)
 {
     static const struct worker_task *const tasks[] = {
-        &pack_task, &describe_task, &early_pack_task, &export_task, &stats_task, &verdict_task,
-        NULL};
+        &pack_task,  &describe_task, &early_pack_task, &export_task,
+        &stats_task, &verdict_task,  &history_task,    NULL};
     if (arguments->operands.count != 2)
         return error_usage("only warpline itself gives this command");
     int64_t connection;

@@ -47,7 +47,7 @@ static struct error *begin(struct profile *profile)
     TRY(keeper_stand_by(session, entry, &profile->keeper));
     if (request->starts_later)
         session->listener->say("recording waits for `warpline start --session %s`", session->name);
-    else
+    else if (!request->is_cycled)
         TRY(schedule_first_capture(request, session));
     return supervisor_start(&profile->supervisor, profile->job, session, entry);
 }
@@ -88,8 +88,9 @@ static struct error *conclude(struct profile *profile)
         bool was_idle = !session->state->plan.output[0];
         TRY(conclude_captures(session));
         if (was_idle)
-            session->listener->say(
-                "no trace was written: the job ended before any `warpline start`");
+            session->listener->say("no trace was written: the job ended before %s",
+                                   profile->request->is_cycled ? "the first period of --every did"
+                                                               : "any `warpline start`");
         if (!session->state->last_output[0])
             session->listener->note_incomplete();
         name_survivors(session);

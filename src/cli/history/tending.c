@@ -1,0 +1,191 @@
+#include "cli/history/tending.h"
+
+#include "base/file.h"
+#include "base/output_file.h"
+#include "cli/history/history.h"
+#include "cli/reading/after_recording.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+enum {
+    RECENT_MOMENTS = 6,   // A change is sure three captures after it, or a little later.
+    WATCHED_MOMENTS = 16, // Among which changes are looked for.
+};
+
+struct shelves {
+    const struct tending *tending;
+    struct history_files files[SHELF_COUNT];
+};
+
+static void shelves_deinit(struct shelves *shelves)
+{
+    for (size_t i = 0; i < SHELF_COUNT; i++)
+        history_files_deinit(&shelves->files[i]);
+}
+
+// The first file of the newest `moments`.
+static size_t first_of_newest(const struct history_files *files, size_t moments)
+{
+    size_t at = files->list.count;
+    for (; at > 0 && moments > 0; moments--)
+        for (int64_t moment = files->list.items[at - 1].moment;
+             at > 0 && files->list.items[at - 1].moment == moment;)
+            at--;
+    return at;
+}
+
+// Other hosts do the same to the same files, so one that has gone is no failure.
+static struct error *keep_moment(struct shelves *shelves, int64_t moment)
+{
+    struct history_files *recent = &shelves->files[SHELF_RECENT];
+    for (size_t i = 0; i < recent->list.count; i++) {
+        struct history_file *file = &recent->list.items[i];
+        if (file->moment != moment)
+            continue;
+        const char *kept = arena_format(&recent->arena, "%s/%s%s", shelves->tending->folder,
+                                        shelf_names[SHELF_KEPT], strrchr(file->path, '/'));
+        if (!kept)
+            return &error_no_memory;
+        if (rename(file->path, kept) == 0)
+            file->size = 0;
+    }
+    return NULL;
+}
+
+static struct error *keep_what_matters(struct shelves *shelves)
+{
+    const struct history_files *summaries = &shelves->files[SHELF_SUMMARIES];
+    CLEANUP(trend_deinit) struct trend trend = {0};
+    if (summaries->list.count > 0)
+        TRY(keep_moment(shelves, summaries->list.items->moment));
+    TRY(read_trend(summaries, first_of_newest(summaries, WATCHED_MOMENTS), &trend));
+    for (size_t i = 0; i < trend.changes.count; i++) {
+        const struct change *change = &trend.changes.items[i];
+        for (size_t side = 0; !change->is_drift && side < 2; side++) {
+            size_t point = trend.stepped.items[change->first - side];
+            TRY(keep_moment(shelves,
+                            summaries->list.items[trend.points.items[point].first_file].moment));
+        }
+    }
+    return NULL;
+}
+
+static int64_t remove_files(struct history_files *files, size_t first, size_t end)
+{
+    int64_t freed = 0;
+    for (size_t i = first; i < end; i++) {
+        unlink(files->list.items[i].path);
+        freed += files->list.items[i].size;
+        files->list.items[i].size = 0;
+    }
+    return freed;
+}
+
+static int64_t size_of(const struct history_files *files)
+{
+    int64_t size = 0;
+    for (size_t i = 0; i < files->list.count; i++)
+        size += files->list.items[i].size;
+    return size;
+}
+
+// Removes the moment whose neighbours are closest for its age, so that the history grows sparser
+// towards its beginning. The first and the newest stay. Returns the bytes freed.
+static int64_t thin_once(struct history_files *files)
+{
+    const struct history_file *all = files->list.items;
+    size_t chosen = 0, before = 0;
+    double least_gap = INFINITY;
+    for (size_t at = end_of_moment(files, 0), next; at < files->list.count; at = next) {
+        next = end_of_moment(files, at);
+        while (next < files->list.count && all[next].size == 0)
+            next++;
+        if (all[at].size == 0 || next == files->list.count)
+            continue;
+        double gap = (double)(all[next].moment - all[before].moment) /
+                     sqrt((double)(all[files->list.count - 1].moment - all[at].moment));
+        if (gap < least_gap) {
+            least_gap = gap;
+            chosen = at;
+        }
+        before = at;
+    }
+    return chosen ? remove_files(files, chosen, end_of_moment(files, chosen)) : 0;
+}
+
+// Full traces get half the room. The recent ones go first, but for the newest.
+static void fit_into(struct shelves *shelves, int64_t room)
+{
+    struct history_files *summaries = &shelves->files[SHELF_SUMMARIES],
+                         *recent = &shelves->files[SHELF_RECENT],
+                         *kept = &shelves->files[SHELF_KEPT];
+    remove_files(recent, 0, first_of_newest(recent, RECENT_MOMENTS));
+    int64_t traces = size_of(recent) + size_of(kept);
+    for (size_t moments = RECENT_MOMENTS; traces > room / 2 && moments-- > 1;)
+        traces -= remove_files(recent, 0, first_of_newest(recent, moments));
+    for (size_t at = end_of_moment(kept, 0); traces > room / 2 && at < kept->list.count;
+         at = end_of_moment(kept, at))
+        traces -= remove_files(kept, at, end_of_moment(kept, at));
+    if (traces > room / 2)
+        traces -= remove_files(kept, 0, kept->list.count);
+    if (traces > room / 2)
+        traces -= remove_files(recent, 0, recent->list.count);
+    for (int64_t size = size_of(summaries), freed = 1; size + traces > room && freed > 0;
+         size -= freed)
+        freed = thin_once(summaries);
+}
+
+static struct error *publish_metrics(const struct tending *tending, const char *summary)
+{
+    CLEANUP(read_capture_deinit) struct read_capture capture = {0};
+    CLEANUP(text_deinit) struct text text = {0};
+    struct history_file own = {.moment = strtoll(tending->stem, NULL, 10), .path = summary};
+    if (summary)
+        TRY(read_capture(&(struct history_files){.list = {.items = &own, .count = 1}}, 0,
+                         &capture));
+    TRY(write_metrics(summary ? &capture.diagnosis : NULL, (double)own.moment / 1000,
+                      tending->counts, &text));
+    CLEANUP(output_file_close) struct output_file file = {0};
+    TRY(output_file_open(&file, tending->metrics_path));
+    TRY(write_all(file.descriptor, text.bytes, text.length));
+    return output_file_commit(&file, tending->metrics_path, true);
+}
+
+static struct error *summarise_newest(const struct tending *tending, struct text *summary)
+{
+    CLEANUP(text_deinit) struct text trace = {0};
+    text_format(&trace, "%s/%s/%s.wpl", tending->folder, shelf_names[SHELF_RECENT], tending->stem);
+    text_format(summary, "%s/%s/%s.summary.wpl", tending->folder, shelf_names[SHELF_SUMMARIES],
+                tending->stem);
+    TRY(text_check(&trace));
+    TRY(text_check(summary));
+    return export_summary(text_chars(&trace), text_chars(summary));
+}
+
+static struct error *make_room(const struct tending *tending)
+{
+    CLEANUP(shelves_deinit) struct shelves shelves = {.tending = tending};
+    for (enum shelf shelf = 0; shelf < SHELF_KEPT; shelf++)
+        TRY(list_shelf(tending->folder, shelf, &shelves.files[shelf]));
+    TRY(keep_what_matters(&shelves));
+    TRY(list_shelf(tending->folder, SHELF_KEPT, &shelves.files[SHELF_KEPT]));
+    fit_into(&shelves, tending->most_bytes);
+    return NULL;
+}
+
+// Room is made even where the summary failed, since a full disk may be why.
+struct error *tend_history(const struct tending *tending)
+{
+    CLEANUP(text_deinit) struct text summary = {0};
+    struct error *err = tending->stem[0] ? summarise_newest(tending, &summary) : NULL;
+    if (!err && tending->metrics_path[0])
+        err = error_wrap(publish_metrics(tending, tending->stem[0] ? text_chars(&summary) : NULL),
+                         "--metrics-file");
+    struct error *of_room = make_room(tending);
+    if (!err)
+        return of_room;
+    error_destroy(of_room);
+    return err;
+}

@@ -1,0 +1,57 @@
+"""`trend` on made-up histories of four ranks, with a planted change, a drift, or only noise."""
+
+import json
+import random
+from pathlib import Path
+
+import pytest
+from support import WARPLINE, run, warpline
+from timelines import run_timeline
+
+LOADER = "train.py:9:main;data.py:5:decode"
+
+
+def write_history(count, loader_us, seed=0):
+    """Every capture has 2% of noise, and one in twenty is an outlier."""
+    rng = random.Random(seed)
+    Path("history/summaries").mkdir(parents=True)
+    for capture in range(count):
+        compute = round(10_000 * rng.gauss(1, 0.02) * (1.5 if capture % 20 == 7 else 1))
+        step = f"""
+            rank != 2: python {LOADER} 5ms
+            rank == 2: python {LOADER} {loader_us(capture)}us
+            tuned {compute}us
+            allreduce 100us"""
+        run_timeline(step, 4, f"history/summaries/{60_000 * (capture + 1)}-host.wpl")
+
+
+def changes():
+    return json.loads(run(WARPLINE, "trend", "--json", "history").stdout)["changes"]
+
+
+def test_a_change_has_its_capture_rank_and_line():
+    write_history(30, lambda capture: 8000 if capture >= 15 else 5000)
+    (change,) = changes()
+    assert (change["capture"], change["kind"], change["rank"]) == (15, "change", 2)
+    assert "data.py:5" in change["where"]
+    assert change["after_ns"] - change["before_ns"] == pytest.approx(3e6, rel=0.1)
+    assert "on rank 2, at " in warpline("trend", "history").stdout
+
+
+def test_a_drift_is_one_entry():
+    write_history(40, lambda capture: 5000 + 100 * capture)
+    (drift,) = changes()
+    assert (drift["kind"], drift["rank"]) == ("drift", 2)
+    assert drift["after_ns"] - drift["before_ns"] == pytest.approx(3.9e6, rel=0.15)
+
+
+def test_a_healthy_job_has_no_change_and_a_broken_capture_is_counted():
+    write_history(200, lambda _: 5000)
+    Path("history/summaries/1-host.wpl").write_bytes(b"cut")
+    assert changes() == []
+    text = run(WARPLINE, "trend", "history").stdout
+    assert "No lasting change" in text and "1 capture cannot be read" in text
+
+
+def test_another_folder_is_refused():
+    assert "no folder of --every" in warpline("trend", ".", status=1).stderr
