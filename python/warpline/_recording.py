@@ -46,3 +46,13 @@ class Recording:
             return
         routine = (f"wrote {self.path} (", *self.messages)
         self.messages += [line for line in answer.messages if not line.startswith(routine)]
+
+    def snapshot(self, output: Path) -> Path:
+        """Writes the trace so far, and records on. Unlike the others, it raises if it fails."""
+        if not self._session:
+            raise WarplineError("nothing is being recorded")
+        name = str(output.absolute()).replace("%", "%%")
+        answer = run("snapshot", "--session", self._session, "-o", name, "-f")
+        if not answer.output:
+            raise WarplineError("\n".join(answer.messages))
+        return Path(answer.output.splitlines()[-1])

@@ -47,7 +47,9 @@ def graphs(machine: Machine) -> str:
     events = machine.events("graphs")
     require_equal("whole graphs", events["graph"], 3)
     require_equal("kernels outside graphs", events["kernel"], 1011)
-    return "3 whole graphs and 1,011 other kernels"
+    machine.profile("nodes", ["--cuda-capture-trace", "--python-backtrace=cuda"], machine.workload)
+    require_equal("captured launches", machine.events("nodes")["graph_node"], 20)
+    return "3 whole graphs and 1,011 other kernels; CUPTI names the 20 captured launches"
 
 
 def ranges(machine: Machine) -> str:

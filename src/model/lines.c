@@ -87,8 +87,8 @@ static bool is_installed_file(struct str path)
 static bool is_library_frame(const struct trace *trace, struct frame frame)
 {
     struct str file = names_text(trace->names, frame.file);
-    return is_library_file(file) ||
-           (str_is(file, "<string>") && str_is(names_text(trace->names, frame.function), "launcher"));
+    return is_library_file(file) || (str_is(file, "<string>") &&
+                                     str_is(names_text(trace->names, frame.function), "launcher"));
 }
 
 struct error *find_line(struct line_finder *finder, int64_t stack, stack_id *out)

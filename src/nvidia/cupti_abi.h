@@ -72,16 +72,12 @@ struct cupti_call_data {
     uint32_t correlation;
 };
 
-struct cupti_graph_data {
-    void *graph;
-};
-
-struct cupti_resource_data {
-    void *unused_0[2];
-    const struct cupti_graph_data *descriptor;
-};
-
 // How the parameters of these calls begin, in the runtime and the driver alike.
+struct cupti_end_capture_parameters {
+    void *stream;
+    void **graph;
+};
+
 struct cupti_update_parameters {
     void *graph_exec;
     void *graph;
@@ -264,7 +260,6 @@ struct cupti_functions {
     int (*flush)(uint32_t flags);
     int (*next_record)(uint8_t *buffer, size_t used, void **record);
     int (*count_dropped)(void *context, uint32_t stream, size_t *dropped);
-    int (*get_graph_id)(void *graph, uint32_t *id);
     // Some releases lack these, which are then NULL.
     int (*get_timestamp)(uint64_t *time);
     int (*list_kinds)(void *subscriber, uint32_t *kinds, uint32_t *room, uint32_t *count);

@@ -153,6 +153,9 @@ enum call_flag {
 
 // Beside the result of a RECORD_CALL_EXIT: the call added a node to a graph, and ran nothing.
 #define CALL_WAS_CAPTURED (UINT64_C(1) << 32)
+// It ends a stream capture whose beginning was not seen, so the thread's launches so far ran
+// nothing.
+#define CALL_ENDS_UNSEEN_CAPTURE (UINT64_C(1) << 33)
 
 struct enter_body {
     uint32_t correlation;

@@ -75,6 +75,7 @@ struct agent_settings {
         int32_t last;
     } rank_spans[RANK_SPAN_COUNT];
     uint8_t keeps_full_command; // Secrets and all.
+    uint8_t asks_for_nodes;     // CUPTI says which launches a stream capture takes.
     int64_t os_threshold_ns;
     int64_t os_threshold_cycles;
     int64_t keep_last_ns;     // Not 0 in a flight recorder.

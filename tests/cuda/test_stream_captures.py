@@ -11,8 +11,9 @@ from support import table, warpline
 STACKS = "--python-backtrace=cuda"
 
 
-def test_other_threads_launches_are_no_nodes():
-    profile("init capture-begin launch own 2 threads 1 other 5 join capture-end", STACKS)
+@pytest.mark.parametrize("flags", [[], ["--cuda-capture-trace"]])
+def test_other_threads_launches_are_no_nodes(flags):
+    profile("init capture-begin launch own 2 threads 1 other 5 join capture-end", STACKS, *flags)
     assert [node["name"] for node in table(TRACE, "graph_node")] == ["own", "own"]
     assert (kernels(), warnings()) == ({"other": 5}, "")
 

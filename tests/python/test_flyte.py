@@ -8,6 +8,7 @@ import shutil
 import signal
 import socket
 import sys
+from contextlib import suppress
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -140,6 +141,20 @@ def test_a_hung_task_that_is_terminated_gets_its_trace_and_dies_of_the_signal(co
     action.wait(status=-signal.SIGTERM)
     assert [launches(link) for link in action.links] == [{"before_hanging": 1}]
     assert controller.files() == action.links
+
+
+def test_a_task_that_is_killed_outright_leaves_its_trace_so_far(controller):
+    action = prepare(controller, "stuck", WARPLINE_FIRST_SAVE_SECONDS="1").start()
+    wait_until(Path("hanging").exists, "the task to hang", 90)
+
+    def is_saved():
+        with suppress(OSError):
+            return "before_hanging" in action.report
+
+    wait_until(is_saved, "the tab", 90)
+    action.process.kill()
+    action.wait(status=-signal.SIGKILL)
+    assert [launches(link) for link in action.links] == [{"before_hanging": 1}]
 
 
 def test_a_cancelled_task_gets_its_trace_and_stays_cancelled(controller):

@@ -43,8 +43,8 @@ STRUCTURES = {
         "kind=kind correlation=correlationId context=contextId stream=streamId event=eventId "
         "event_use=cudaEventSyncId",
     ),
-    "cupti_graph_data": ("CUpti_GraphData", "graph=graph"),
-    "cupti_resource_data": ("CUpti_ResourceData", "descriptor=resourceDescriptor"),
+    "cupti_end_capture_parameters": ("cuStreamEndCapture(?:_ptsz)?_params", "graph=phGraph"),
+    "cupti_end_capture_parameters ": (r"cudaStreamEndCapture\w*_params", "graph=pGraph"),
     "cupti_update_parameters": (
         r"cu(?:da)?GraphExecUpdate\w*_params",
         "graph_exec=hGraphExec graph=hGraph",

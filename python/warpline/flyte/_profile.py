@@ -5,6 +5,7 @@ Nothing here raises into the task. A step that fails becomes a message in the re
 
 import contextlib
 import contextvars
+import os
 import re
 import shutil
 import tempfile
@@ -31,6 +32,8 @@ FLUSH_SECONDS = 60.0
 # Flyte fails the whole task once its controller has been unreachable for about a minute.
 ANNOUNCE_SECONDS = 15.0
 PAGE_BUDGET = 16 << 20  # For all the timelines in one report, which browsers load whole.
+# The trace so far is saved after this long, and then whenever the task's age has doubled.
+FIRST_SAVE_SECONDS = float(os.environ.get("WARPLINE_FIRST_SAVE_SECONDS", "60"))
 
 current_profile: "contextvars.ContextVar[Profile | None]" = contextvars.ContextVar(
     "current_profile", default=None
@@ -55,6 +58,7 @@ class Region:
         self._attach = attach
         self._recording: Recording | None = None
         self._lock = threading.Lock()  # SIGTERM may end it from another thread.
+        self._ended = threading.Event()
 
     def begin(self) -> None:
         profile = self._profile
@@ -63,8 +67,35 @@ class Region:
             output = profile.folder() / f"{self._stem}{profile.rank_suffix}"
             self._recording = Recording(output, flags=profile.options.session_flags())
             self._recording.start()
+            work = self._keep_saving, self._recording
+            threading.Thread(target=contextvars.copy_context().run, args=work, daemon=True).start()
+
+    def _keep_saving(self, recording: Recording) -> None:
+        """For a pod that is killed outright, and so never comes to end()."""
+        age, wait = 0.0, FIRST_SAVE_SECONDS
+        while self._profile.options.engine == "native" and not self._ended.wait(wait):
+            age = wait = age + wait
+            section = _tab.Section(self.section.title, self.section.reports)
+            section.messages.append("this is the trace so far, saved while the task ran")
+            with _noting_failure(section.messages, "saving the trace so far"):
+                self._save_so_far(recording, section)
+            self._profile.publish_so_far(self, section)
+
+    def _save_so_far(self, recording: Recording, section: _tab.Section) -> None:
+        profile = self._profile
+        with tempfile.TemporaryDirectory(prefix="warpline-task-") as folder:
+            path = recording.snapshot(Path(folder, f"{self._stem}-so-far{profile.rank_suffix}"))
+            if self._attach and profile.options.attach_report and not self._ended.is_set():
+                # In the shared place, each one replaces the one before.
+                file = in_thread(lambda: _uploads.upload(path, True)).result(UPLOAD_SECONDS)
+                section.links[path.name] = file.path
+            if not profile.rank and not self._ended.is_set():
+                section.summary = summarise(
+                    path, section.reports, profile.page_budget, section.messages
+                )
 
     def end(self) -> None:
+        self._ended.set()
         with self._lock:
             recording, self._recording = self._recording, None
             if recording:
@@ -168,10 +199,19 @@ class Profile:
             if ended and ended is self._open:
                 self._sections.append(ended.section)
                 self._open = None
+        with self._publishing:
+            self._write_tab(self._sections)
+
+    def publish_so_far(self, region: Region, section: _tab.Section) -> None:
+        with self._publishing:
+            if region is self._open:
+                self._write_tab([*self._sections, section])
+
+    def _write_tab(self, sections: list[_tab.Section]) -> None:
         if self.rank:  # All ranks share one report file, so rank 0 alone writes it.
             return
-        with self._publishing, _noting_failure(self._messages, "writing the report"):
-            flyte.report.get_tab(_tab.NAME).replace(_tab.render(self._sections, self._messages))
+        with _noting_failure(self._messages, "writing the report"):
+            flyte.report.get_tab(_tab.NAME).replace(_tab.render(sections, self._messages))
             in_thread(flyte.report.flush).result(FLUSH_SECONDS)
 
     def finish_in_haste(self) -> None:

@@ -21,7 +21,7 @@ struct open_calls {
         const struct chosen_call *call;
     } ring[NESTING];
     uint32_t top;
-    void *captured_into; // The graph that the open call has added a node to.
+    bool has_made_node; // CUPTI has said so of the open call.
 };
 
 static atomic_bool has_callbacks;
@@ -116,7 +116,7 @@ static bool open_call(const struct chosen_call *call, uint32_t correlation)
         return false;
     open->top = (open->top + 1) % NESTING;
     open->ring[open->top] = (struct open_call){.correlation = correlation, .call = call};
-    open->captured_into = NULL;
+    open->has_made_node = false;
     return true;
 }
 
@@ -136,18 +136,19 @@ SLOW_PATH static void follow_graphs(const struct chosen_call *call,
     AS_GUEST;
     const struct cupti_instantiate_parameters *made = data->parameters;
     const struct cupti_update_parameters *updated = data->parameters;
+    const struct cupti_end_capture_parameters *ended = data->parameters;
     if (call->purpose == CALL_ENDS_CAPTURE)
-        graph_origins_end_capture();
-    if (!has_succeeded)
-        return;
-    if (call->purpose == CALL_BEGINS_CAPTURE)
+        graph_origins_end_capture(has_succeeded && ended && ended->graph ? *ended->graph : NULL);
+    else if (call->purpose == CALL_BEGINS_CAPTURE && has_succeeded)
         graph_origins_begin_capture();
+    else if (!has_succeeded || !wants_backtraces(&session->settings))
+        return;
     else if (call->purpose == CALL_INSTANTIATES && made->graph_exec)
         graph_origins_bind(*made->graph_exec, made->graph);
     else if (call->purpose == CALL_UPDATES_GRAPH)
         graph_origins_bind(updated->graph_exec, updated->graph);
     else if (call->purpose == CALL_GIVES_WORK)
-        graph_origins_add(open_calls.captured_into, call->name, symbol_of(call, data));
+        graph_origins_add(call->name, symbol_of(call, data));
 }
 
 SLOW_PATH static void make_room_for_other_tool(void)
@@ -160,13 +161,20 @@ static void on_other_callback(uint32_t domain, uint32_t id, const void *data)
 {
     // It comes inside the call, and on its thread. Nothing else tells whose stream is captured.
     if (domain == DOMAIN_RESOURCE && id == RESOURCE_NODE_CREATED)
-        open_calls.captured_into = ((const struct cupti_resource_data *)data)->descriptor->graph;
+        open_calls.has_made_node = true;
     if (domain != DOMAIN_DRIVER || ((const struct cupti_call_data *)data)->site != SITE_ENTER)
         return;
     if (id == CALL_PROFILER_START)
         trigger_enter(TRIGGER_PROFILER_API);
     else if (id == CALL_PROFILER_STOP)
         trigger_leave(TRIGGER_PROFILER_API);
+}
+
+INLINE bool was_captured(void)
+{
+    if (session->settings.asks_for_nodes)
+        return open_calls.has_made_node;
+    return unlikely(graph_origins_have_open_capture()) && graph_origins_is_capturing_thread();
 }
 
 void on_cuda_call(void *user, uint32_t domain, uint32_t id, const void *call_data)
@@ -193,11 +201,14 @@ void on_cuda_call(void *user, uint32_t domain, uint32_t id, const void *call_dat
     if (!close_call(call, data->correlation))
         return;
     uint32_t result = data->result ? (uint32_t)*data->result : 0;
-    bool is_captured = open_calls.captured_into != NULL;
+    bool is_captured = call->purpose == CALL_GIVES_WORK && result == 0 && was_captured();
+    uint64_t marks = is_captured ? CALL_WAS_CAPTURED : 0;
+    if (unlikely(call->purpose == CALL_ENDS_CAPTURE) && result == 0 &&
+        !graph_origins_have_open_capture())
+        marks = CALL_ENDS_UNSEEN_CAPTURE;
     if (is_recorded(generation))
-        record_exit(generation, data->correlation, result | (is_captured ? CALL_WAS_CAPTURED : 0));
+        record_exit(generation, data->correlation, result | marks);
     if (likely(!is_captured && call->purpose < CALL_BEGINS_CAPTURE))
         return;
-    if (wants_backtraces(&session->settings))
-        follow_graphs(call, data, result == 0);
+    follow_graphs(call, data, result == 0);
 }

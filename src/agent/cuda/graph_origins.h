@@ -18,9 +18,12 @@ bool graph_origins_are_wanted(void);
 
 // The rest is for CUPTI's callbacks.
 void graph_origins_begin_capture(void);
-void graph_origins_end_capture(void);
+void graph_origins_end_capture(void *graph); // NULL if it has failed.
+bool graph_origins_have_open_capture(void);
+// Whether this thread's launches are taken to go into a captured stream, where CUPTI does not say.
+bool graph_origins_is_capturing_thread(void);
 void graph_origins_forget_open_captures(void);
 // `symbol` is the kernel, or NULL for a copy, a memset or another graph.
-void graph_origins_add(void *graph, const char *call, const char *symbol);
+void graph_origins_add(const char *call, const char *symbol);
 // The executable graph now runs the nodes of `graph`.
 void graph_origins_bind(void *graph_exec, void *graph);

@@ -41,7 +41,6 @@ static const struct {
     FUNCTION(flush, "cuptiActivityFlushAll"),
     FUNCTION(next_record, "cuptiActivityGetNextRecord"),
     FUNCTION(count_dropped, "cuptiActivityGetNumDroppedRecords"),
-    FUNCTION(get_graph_id, "cuptiGetGraphId"),
     OPTIONAL(get_timestamp, "cuptiGetTimestamp"),
     OPTIONAL(list_kinds, "cuptiActivityGetEnabledKinds"),
     OPTIONAL(get_graph_exec_id, "cuptiGetGraphExecId"),

@@ -41,7 +41,8 @@ static int enable_few(void)
     static const uint32_t others[][2] = {{DOMAIN_DRIVER, CALL_PROFILER_START},
                                          {DOMAIN_DRIVER, CALL_PROFILER_STOP},
                                          {DOMAIN_RESOURCE, RESOURCE_NODE_CREATED}};
-    for (size_t i = 0; i < sizeof others / sizeof others[0]; i++) {
+    size_t count = sizeof others / sizeof others[0] - !session->settings.asks_for_nodes;
+    for (size_t i = 0; i < count; i++) {
         int result =
             cupti_open()->enable_callback(true, held.subscriber, others[i][0], others[i][1]);
         if (result != CUPTI_OK)

@@ -204,6 +204,8 @@ static struct error *choose_for_sources(struct choices *choices, struct str name
     if (str_is(name, "cuda-event-trace"))
         return choose_first(value, (const char *[]){"true", "false", "auto", NULL},
                             &settings->traces_events);
+    if (str_is(name, "cuda-capture-trace"))
+        settings->asks_for_nodes = str_is(value, "true");
     if (str_is(name, "python-backtrace"))
         return choose_first(value, (const char *[]){"cuda", "none", "false", NULL},
                             &settings->takes_backtraces);

@@ -69,8 +69,10 @@ struct error *pairing_return(struct pairing *pairing, uint32_t correlation, int6
     if (!call)
         return NULL;
     pairing->launches += call->call_flags & CALL_RUNS_KERNEL && result == 0;
+    if ((uint64_t)result & CALL_ENDS_UNSEEN_CAPTURE)
+        pairing->launches = 0;
     return add_span(pairing->gatherer, EVENT_CUDA_CALL, call, time,
-                    result & ~(int64_t)CALL_WAS_CAPTURED);
+                    result & ~(int64_t)(CALL_WAS_CAPTURED | CALL_ENDS_UNSEEN_CAPTURE));
 }
 
 struct error *pairing_break(struct pairing *pairing)

@@ -250,7 +250,6 @@ int cuptiActivityEnableAndDump(uint32_t kind);
 int cuptiActivityDisable(uint32_t kind);
 int cuptiActivityGetEnabledKinds(void *subscriber, uint32_t *out, uint32_t *room, uint32_t *count);
 int cuptiGetTimestamp(uint64_t *out);
-int cuptiGetGraphId(void *graph, uint32_t *id);
 int cuptiGetGraphExecId(void *graph_exec, uint32_t *id);
 int cuptiActivityEnableDriverApi(uint32_t id, uint8_t enable);
 int cuptiActivityEnableRuntimeApi(uint32_t id, uint8_t enable);

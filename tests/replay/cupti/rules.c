@@ -129,15 +129,7 @@ int cuptiGetResultString(int code, const char **text)
     return CUPTI_OK;
 }
 
-// In the fake jobs, a graph and an executable graph each begin with their id.
-int cuptiGetGraphId(void *graph, uint32_t *id)
-{
-    int result = admit(__func__);
-    if (!result)
-        *id = *(const uint32_t *)graph;
-    return result;
-}
-
+// In the fake jobs, an executable graph begins with its id.
 int cuptiGetGraphExecId(void *graph_exec, uint32_t *id)
 {
     int result = admit(__func__);

@@ -58,14 +58,14 @@ bool device_has_started(void);
 struct stream *stream_create(void);
 struct stream *stream_of(void *handle);
 // These make the call `api`, and return its result.
-int stream_submit(struct api api, void *stream, const struct task *task);
-int stream_synchronize(struct api api, void *stream);
-int stream_query(struct api api, void *stream);
-int stream_wait_event(struct api api, void *stream, struct event *event);
+int stream_submit(struct api api, void *handle, const struct task *task);
+int stream_synchronize(struct api api, void *handle);
+int stream_query(struct api api, void *handle);
+int stream_wait_event(struct api api, void *handle, struct event *event);
 int device_synchronize(struct api api);
 
 struct event *event_create(void);
-int event_record(struct api api, struct event *event, void *stream);
+int event_record(struct api api, struct event *event, void *handle);
 int event_synchronize(struct api api, const struct event *event);
 int event_query(struct api api, const struct event *event);
 

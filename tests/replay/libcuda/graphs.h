@@ -6,11 +6,11 @@
 struct graph_exec;
 
 // These make the call `api`, and return its result.
-int graph_begin_capture(struct api api, void *stream);
-int graph_end_capture(struct api api, void *stream, struct graph **graph);
+int graph_begin_capture(struct api api, void *handle);
+int graph_end_capture(struct api api, void *handle, struct graph **graph);
 int graph_instantiate(struct api api, struct graph_exec **exec, struct graph *graph);
 int graph_update(struct api api, struct graph_exec *exec, struct graph *graph);
-int graph_launch(struct api api, const struct graph_exec *exec, void *stream);
+int graph_launch(struct api api, const struct graph_exec *exec, void *handle);
 
 uint64_t graph_capture_id(const struct graph *graph);
 size_t graph_node_count(const struct graph *graph);
