@@ -318,7 +318,9 @@ def test_the_ranks_lie_in_their_stages(show):
     assert heat.index(max(heat)) == 0
 
 
-def test_a_hang_shows_its_chain_of_waits(show):
-    page = show(shared_data("known/ranks/hang-gil"))
-    expect(page.locator(".chain .strong")).to_have_text(["Rank 10", "Rank 15"])
+@pytest.mark.parametrize(("name", "ranks"), [("hang-gil", (10, 15)), ("hang-gpu-error", (12, 14))])
+def test_a_hang_shows_its_chain_of_waits(show, name, ranks):
+    page = show(shared_data(f"known/ranks/{name}"))
+    expect(page.locator(".chain .strong")).to_have_text([f"Rank {rank}" for rank in ranks])
     expect(page.locator(".chain li").first).to_contain_text("wait")
+    assert not re.search("0 ns|Ranges", page.locator("main").inner_text())

@@ -63,7 +63,7 @@ function headline(run, analysis) {
     "", [...damageDoubts(diagnosis), ...(outside > whole / gpus / 4
       ? [`Leaves out ${formatTime(outside)} before and after its work.`] : [])]),
     gpus > 0 ? card("Kernels", formatNumber(run.events.kernel), recorded)
-      : card("Ranges", formatNumber(ranges), recorded));
+      : ranges > 0 && card("Ranges", formatNumber(ranges), recorded));
 }
 
 /** @param {Table} table */
@@ -141,6 +141,7 @@ function timeSpent(run, { breakdown, tables, diagnosis }, guide) {
 /** What the fix would gain; or, where that is not predicted, what the cause costs.
  * @param {Finding} finding */
 function gainTag({ gain_ns: gain, scope, ...finding }) {
+  if (finding.cost_ns === 0 && gain === 0) return null;
   const cost = `${formatTime(finding.cost_ns)}, ${Math.round(finding.cost_percent)}%`;
   const title = `It took ${cost} of the ${formatTime(finding.examined_ns)} examined`;
   const text = scope === "set_up" ? `once: ${formatTime(finding.cost_ns)}`

@@ -31,7 +31,7 @@ export function layoutParts({ ranks, step }) {
         return cell;
       }))));
   return [element("h3", {}, "Whom the others wait for"), ...rows,
-    note("the stronger a rank's colour, the longer most others waited for it at collectives")];
+    note("the stronger a rank's colour, the longer the others waited for it")];
 }
 
 /** @param {number[]} ranks */

@@ -15,11 +15,18 @@ struct loaded {
     size_t edge_count;
 };
 
+struct meeting {
+    size_t arrival; // The instant at which all its ranks have come.
+    size_t lowest;  // Their places.
+    size_t highest;
+};
+
 struct assembly {
     struct job_graph *job;
     ARRAY(struct loaded) captures; // By place, then by time.
     ARRAY(int64_t) stands_for;     // For each step of the graph.
     struct map waited_by_arrival;  // By the instant at which all ranks have come.
+    ARRAY(struct meeting) meetings;
     ARRAY(uint32_t) runs;
     ARRAY(int64_t) waits;
     size_t joined;
@@ -31,6 +38,7 @@ static void assembly_deinit(struct assembly *assembly)
     free(assembly->stands_for.items);
 
     map_deinit(&assembly->waited_by_arrival);
+    free(assembly->meetings.items);
     free(assembly->runs.items);
     free(assembly->waits.items);
 }
@@ -171,6 +179,9 @@ static struct error *join_match(void *context, const struct matched *members, si
     if (!is_point_to_point(names_text(job->trace->names, members->collective->operation)))
         TRY(map_put(&assembly->waited_by_arrival, job->graph.measured.count,
                     (uint64_t)whole_ns(median_of(assembly->waits.items, assembly->waits.count))));
+    TRY(ARRAY_PUSH(&assembly->meetings,
+                   (struct meeting){job->graph.measured.count, places[members[0].rank],
+                                    places[members[count - 1].rank]}));
     return graph_join_collective(&job->graph, assembly->runs.items, count);
 }
 
@@ -207,6 +218,18 @@ static void walk_step(const struct assembly *assembly, struct replayed_step step
         unrecorded->waited += left;
         job->processes[place].waited_for += left;
     }
+}
+
+// Stages finish one after the other by their schedule, which makes none of them late.
+static struct error *excuse_stages(struct assembly *assembly)
+{
+    const struct rank_wait *ranks = assembly->job->waits.ranks.items;
+    for (size_t i = 0; i < assembly->meetings.count; i++) {
+        struct meeting meeting = assembly->meetings.items[i];
+        if (ranks[meeting.lowest].stage != ranks[meeting.highest].stage)
+            TRY(map_put(&assembly->waited_by_arrival, meeting.arrival, 0));
+    }
+    return NULL;
 }
 
 static struct error *walk_paths(const struct assembly *assembly)
@@ -302,6 +325,7 @@ struct error *job_graph_init(struct job_graph *job, const struct trace *trace,
         TRY(find_even_lengths(job));
     }
     measure_moving(job);
+    TRY(excuse_stages(&assembly));
     TRY(walk_paths(&assembly));
     struct step_time unchanged;
     TRY(job_predict(job, &(struct change_set){0}, &unchanged));

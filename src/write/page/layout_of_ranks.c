@@ -1,4 +1,5 @@
 // The ranks by stage, with what each cost the others; and for a hang, who waits for whom.
+#include "analyze/job/evening.h"
 #include "write/page/page.h"
 
 enum {
@@ -7,6 +8,10 @@ enum {
 
 static void put_ranks(struct json *json, const struct job_graph *job)
 {
+    // A heavy stage costs the others its excess of work, though it is late for no collective.
+    double mean_work = 0;
+    for (size_t place = 0; place < job->facts->count; place++)
+        mean_work += own_work_in_step(job, place) / (double)most((int64_t)job->taking_part, 1);
     json_open(json, "ranks", '[');
     for (size_t place = 0; place < job->facts->count && place < MAX_RANKS; place++) {
         const struct rank_wait *rank = &job->waits.ranks.items[place];
@@ -15,7 +20,9 @@ static void put_ranks(struct json *json, const struct job_graph *job)
         json_open(json, NULL, '{');
         put_owner(json, job->trace, job->facts->items[place].process);
         json_integer(json, "stage", rank->stage);
-        json_integer(json, "cost", whole_ns(job->processes[place].waited_for / job->steps));
+        json_integer(json, "cost",
+                     whole_ns(fmax(job->processes[place].waited_for / job->steps,
+                                   rank->stage ? own_work_in_step(job, place) - mean_work : 0)));
         json_close(json, '}');
     }
     json_close(json, ']');
@@ -26,6 +33,8 @@ static void put_waits(struct json *json, const struct job_graph *job)
     json_open(json, "waits", '[');
     for (size_t i = 0; i < job->blame.waits.count && i < MAX_RANKS; i++) {
         const struct wait_link *link = &job->blame.waits.items[i];
+        if (link->awaited == NO_RANK)
+            continue;
         json_open(json, NULL, '{');
         json_integer(json, "rank", link->rank);
         json_integer(json, "awaited", link->awaited);

@@ -180,6 +180,9 @@ static void leave(struct player *self, const struct step *step)
         parameters[0] = (uintptr_t)&graph_exec;
         parameters[1] = (uintptr_t)graph_of(detail->graph);
     }
+    struct graph *captured = detail && !detail->graph_exec ? graph_of(detail->graph) : NULL;
+    if (captured)
+        parameters[1] = (uintptr_t)&captured;
     call->outer.parameters = parameters;
     api_leave(call, (int)step->call->result);
     call->outer.parameters = NULL;
