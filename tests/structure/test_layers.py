@@ -49,6 +49,7 @@ STAGES = [
     "job",
     "rules",
     "findings",
+    "trend",
     "relations",
     "tracks",
     "reports",

@@ -35,6 +35,7 @@ static const struct item *loose_range_at(const struct model *model, int64_t time
 static bool is_library_range(const struct model *model, const struct item *range)
 {
     return range->role == ROLE_COMMUNICATION ||
+           str_starts_with(item_text(model, range, FIELD_NAME), "nccl:") ||
            IS_ONE_OF(item_text(model, range, FIELD_DOMAIN).bytes, "cuBLAS cuDNN NCCL CCCL");
 }
 
@@ -128,6 +129,9 @@ struct error *place_of_item(struct accounting *accounting, const struct item *it
     }
     *out = (struct place){
         .stack = origin.stack, .module = origin.module, .name = origin.operator_name};
+    // PyTorch's operator around every collective says less than the range around that.
+    if (item->role == ROLE_COMMUNICATION)
+        out->name = 0;
     if (out->stack || out->module || out->name || !call)
         return NULL;
     int64_t name, until = INT64_MAX, thread = item_lane(model, call);

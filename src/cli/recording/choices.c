@@ -204,6 +204,8 @@ static struct error *choose_for_sources(struct choices *choices, struct str name
     if (str_is(name, "cuda-event-trace"))
         return choose_first(value, (const char *[]){"true", "false", "auto", NULL},
                             &settings->traces_events);
+    if (str_is(name, "cuda-capture-trace"))
+        settings->asks_for_nodes = str_is(value, "true");
     if (str_is(name, "python-backtrace"))
         return choose_first(value, (const char *[]){"cuda", "none", "false", NULL},
                             &settings->takes_backtraces);
@@ -294,6 +296,10 @@ struct error *choose(struct choices *choices, const struct arguments *arguments)
         // The last of a repeated flag speaks for all.
         if (is_ignored(given) && given->value == arguments_value(arguments, name.bytes))
             text_format(&choices->options.ignored, "--%s\n", name.bytes);
+        // These two are then the cycle's, and no `start` inherits them.
+        if (arguments_value(arguments, "every") &&
+            (str_is(name, "output") || str_is(name, "duration")))
+            continue;
         struct error *err = choose_for_job(choices, name, value);
         err = err ? err : choose_for_sources(choices, name, value);
         err = err ? err : choose_for_capture(choices, name, value);

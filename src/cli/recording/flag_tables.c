@@ -29,6 +29,10 @@ const struct flag job_flags[] = {
     {.name = "cuda-event-trace",
      .placeholder = "true|false|auto",
      .about = "Record which event each wait was for (auto is false)"},
+    {.name = "cuda-capture-trace",
+     .value = VALUE_BOOLEAN,
+     .about = "Ask CUPTI which launches a stream capture takes; untested on a GPU",
+     .id = FLAG_WARPLINE_ONLY},
     {.name = "python-backtrace",
      .placeholder = "cuda|none",
      .about = "Record the Python stack of each CUDA call"},
@@ -111,6 +115,22 @@ const struct flag capture_flags[] = {
      .value = VALUE_BOOLEAN,
      .about = "With false, a launched job's end does not stop it"},
     KILL_FLAG,
+    {0},
+};
+
+const struct flag cycle_flags[] = {
+    {.name = "every",
+     .placeholder = "PERIOD",
+     .about = "Record for --duration in each period, and keep a history in the folder of -o",
+     .id = FLAG_WARPLINE_ONLY},
+    {.name = "history-size",
+     .placeholder = "SIZE",
+     .about = "Thin that history to this size (default 1G)",
+     .id = FLAG_WARPLINE_ONLY},
+    {.name = "metrics-file",
+     .placeholder = "FILE",
+     .about = "Keep the newest capture's figures there, for Prometheus",
+     .id = FLAG_WARPLINE_ONLY},
     {0},
 };
 
