@@ -22,6 +22,7 @@ foreach(folder IN LISTS folders)
   endforeach()
 endforeach()
 install(FILES src/agent/pytorch/sitecustomize.py src/agent/pytorch/_warpline_pytorch.py
+  src/agent/pytorch/_warpline_frameworks.py
   DESTINATION "${libraries}/python")
 install(DIRECTORY "${PROJECT_BINARY_DIR}/lib/archives" DESTINATION "${libraries}" OPTIONAL)
 if(WARPLINE_ARCHIVES)

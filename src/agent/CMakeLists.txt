@@ -44,6 +44,6 @@ if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64" AND CMAKE_C_COMPILER_ID STREQUAL "GN
   target_compile_options(warpline-pod PRIVATE -mtls-dialect=gnu2 -mgeneral-regs-only)
 endif()
 
-foreach(script sitecustomize.py _warpline_pytorch.py)
+foreach(script sitecustomize.py _warpline_pytorch.py _warpline_frameworks.py)
   configure_file(pytorch/${script} "${PROJECT_BINARY_DIR}/lib/python/${script}" COPYONLY)
 endforeach()

@@ -19,6 +19,9 @@ extern const struct report nvtx_gpu_proj_trace_report;
 extern const struct report gpu_time_breakdown_report;
 extern const struct report step_budget_report;
 extern const struct report step_sum_report;
+extern const struct report batch_sum_report;
+extern const struct report compile_sum_report;
+extern const struct report startup_sum_report;
 extern const struct report op_sum_report;
 extern const struct report kernel_kind_sum_report;
 extern const struct report phase_sum_report;
@@ -123,6 +126,9 @@ const struct report *const reports[] = {
     &gpu_time_breakdown_report,
     &step_budget_report,
     &step_sum_report,
+    &batch_sum_report,
+    &compile_sum_report,
+    &startup_sum_report,
     &op_sum_report,
     &kernel_kind_sum_report,
     &phase_sum_report,

@@ -1,6 +1,7 @@
 #include "analyze/step_change.h"
 
 #include "analyze/rules/rule.h"
+#include "model/serving.h"
 #include "trace/patterns.h"
 
 #include <math.h>
@@ -36,6 +37,9 @@ static struct error *list_periods(const struct facts *facts, const struct step_r
             gap = fmin(gap, run->median);
         out->periods.items[i] += gap;
     }
+    out->batches.count = 0;
+    if (has_batch(&run->items[run->count / 2]))
+        TRY(ARRAY_APPEND(&out->batches, run->items, run->count));
     out->warm_up = warm_up_steps(run);
     out->has_step_ranges = run->items[run->count - 1].label != 0;
     return NULL;
@@ -149,8 +153,13 @@ static double measure_side(const struct timed_run *runs, const struct step_chang
 
 struct step_change compare_runs(const struct timed_run *const sides[2], size_t runs)
 {
-    struct step_change change = {
-        .runs = runs, .is_per_step = true, .percent = NAN, .low = NAN, .high = NAN};
+    struct step_change change = {.runs = runs,
+                                 .is_per_step = true,
+                                 .is_by_batch = sides[OLD]->is_levelled,
+                                 .has_batches = sides[OLD]->batches.count > 0,
+                                 .percent = NAN,
+                                 .low = NAN,
+                                 .high = NAN};
     size_t old_warm_up = 0;
     for (size_t i = 0; i < runs; i++) {
         change.is_per_step &= sides[OLD][i].periods.count > 0 && sides[NEW][i].periods.count > 0;

@@ -11,6 +11,8 @@ enum {
 struct timed_run {
     ARRAY(double) periods; // Of one process's steps, each with the time before it.
     size_t warm_up;        // Of those, the slow first ones.
+    step_list batches;     // The same steps, if they are a server's.
+    bool is_levelled;      // See like_batches.h.
     bool has_step_ranges;
     double wall_time;
     bool has_crashed;
@@ -19,13 +21,15 @@ struct timed_run {
     bool has_ranges;
 };
 
-// `job` was gathered with FACTS_STEPS. `out` is zeroed; free its periods.
+// `job` was gathered with FACTS_STEPS. `out` is zeroed; free its periods and batches.
 MUST_CHECK struct error *time_run(const struct trace *trace, const job_facts *job,
                                   struct timed_run *out);
 
 struct step_change {
     size_t runs;      // Of each side.
     bool is_per_step; // All of them have steps.
+    bool is_by_batch; // They were compared at like batches.
+    bool has_batches;
     double times[2];
     double percent; // NAN if the old side took no time.
     double low;     // These two bound a 95% interval of that. NAN where one figure a side

@@ -55,7 +55,8 @@ static enum role role_of_range(struct str name)
         return ROLE_COLLECTING;
     // Dynamo's and Inductor's timers, and XLA's compiler. What a user calls a range decides
     // nothing.
-    bool compiles = str_ends_with(name, "(dynamo_timed)") || str_is(name, "backend_compile") ||
+    bool compiles = str_ends_with(name, "(dynamo_timed)") || str_is(name, COMPILATION_RANGE) ||
+                    str_is(name, "backend_compile") ||
                     str_starts_with(name, "backend_compile_and_load") ||
                     str_starts_with(name, "XlaCompile") || str_starts_with(name, "XlaAutotuner");
     return compiles ? ROLE_COMPILATION : ROLE_NONE;

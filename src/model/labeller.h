@@ -5,6 +5,8 @@
 #include "trace/key_set.h"
 #include "trace/labels.h"
 
+#define COMPILATION_RANGE "pytorch compilation" // warpline's own, under --pytorch.
+
 #include <pthread.h>
 
 enum role {

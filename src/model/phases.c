@@ -1,27 +1,12 @@
 #include "model/phases.h"
 
+#include "model/serving.h"
 #include "model/vocabulary.h"
 #include "trace/patterns.h"
 
-#include <ctype.h>
-
-const char *const phase_names[PHASE_COUNT] = {"[no phase]", "forward",   "optimizer", "backward",
-                                              "prefill",    "decode",    "mixed",     "data",
-                                              "evaluation", "checkpoint"};
-
-static bool counts_some(struct str digits)
-{
-    return digits.length > 0 && isdigit((unsigned char)digits.bytes[0]) && digits.bytes[0] != '0';
-}
-
-// Whether the number just before `part` is not 0.
-static bool counts_some_before(struct str name, const char *part)
-{
-    const char *end = memmem(name.bytes, name.length, part, strlen(part)), *start = end;
-    while (start && start > name.bytes && isdigit((unsigned char)start[-1]))
-        start--;
-    return start && counts_some((struct str){start, (size_t)(end - start)});
-}
+const char *const phase_names[PHASE_COUNT] = {"[no phase]", "forward",    "optimizer", "backward",
+                                              "prefill",    "decode",     "mixed",     "data",
+                                              "evaluation", "checkpoint", "draft",     "verify"};
 
 static enum phase phase_of_requests(bool prefills, bool decodes)
 {
@@ -58,24 +43,21 @@ static enum phase phase_of_words(struct str name)
 
 enum phase phase_of_name(struct str name)
 {
-    // vLLM: execute_context_1(888)_generation_0(0)
-    if (str_starts_with(name, "execute_") && str_contains(name, "_generation_"))
-        return phase_of_requests(counts_some(str_after(name, "context_")),
-                                 counts_some(str_after(name, "_generation_")));
-    // Its earlier releases: execute_new_1_cached_0
-    if (str_starts_with(name, "execute_new_") && str_contains(name, "_cached_"))
-        return phase_of_requests(counts_some(str_after(name, "_new_")),
-                                 counts_some(str_after(name, "_cached_")));
-    // TensorRT-LLM: [Executor] _forward_step 65: 1 ctx reqs, 0 gen reqs
-    if (str_contains(name, " ctx reqs"))
-        return phase_of_requests(counts_some_before(name, " ctx reqs"),
-                                 counts_some_before(name, " gen reqs"));
     // SGLang: step[EXTEND bs=15 toks=15360]
-    if (str_starts_with(name, "step["))
-        return str_contains(name, "MIXED")
-                   ? PHASE_MIXED
-                   : phase_of_requests(CONTAINS_ANY(name, "[EXTEND", "PREFILL"),
-                                       CONTAINS_ANY(name, "DECODE", "VERIFY", "DRAFT"));
+    if (has_forward_mode(name)) {
+        if (CONTAINS_ANY(name, "DRAFT", "VERIFY"))
+            return str_contains(name, "DRAFT") ? PHASE_DRAFT : PHASE_VERIFY;
+        if (str_contains(name, "MIXED"))
+            return PHASE_MIXED;
+        return phase_of_requests(CONTAINS_ANY(name, "[EXTEND", "PREFILL"),
+                                 str_contains(name, "DECODE"));
+    }
+    // TensorRT-LLM: [Executor] _forward_step 65: 1 ctx reqs, 0 gen reqs
+    if (is_vllm_step(name) || str_contains(name, " ctx reqs")) {
+        struct step step = {0};
+        read_batch(name, &step);
+        return phase_of_requests(step.prefills > 0, step.decodes > 0);
+    }
     // XLA's ranges carry the names of its compiler passes, such as "collective-pipeliner-forward".
     if (str_contains(name, "#name="))
         return PHASE_NONE;

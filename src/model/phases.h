@@ -16,6 +16,8 @@ enum phase {
     PHASE_DATA,
     PHASE_EVALUATION,
     PHASE_CHECKPOINT,
+    PHASE_DRAFT, // These two are the parts of a round of speculative decoding.
+    PHASE_VERIFY,
     PHASE_COUNT
 };
 
@@ -24,6 +26,20 @@ extern const char *const phase_names[PHASE_COUNT];
 static inline bool is_serving(int64_t phase)
 {
     return phase >= PHASE_PREFILL && phase <= PHASE_MIXED;
+}
+
+// The phase of a step whose range has that phase.
+static inline enum phase phase_of_step(enum phase phase)
+{
+    if (phase == PHASE_DRAFT || phase == PHASE_VERIFY)
+        return PHASE_DECODE;
+    return is_serving(phase) ? phase : PHASE_NONE;
+}
+
+// SGLang's form, as in step[DECODE bs=4], which --pytorch also gives to the steps of generate().
+static inline bool has_forward_mode(struct str name)
+{
+    return str_starts_with(name, "step[") || str_starts_with(name, "generate[");
 }
 
 // What a range of this name says; for a server's step, from the requests that it counts.

@@ -27,8 +27,7 @@ static const char *const words[] = {
     "pytorchstep",  // warpline's own, under --pytorch
 };
 
-// execute_context_1(888)_generation_0(0), or in earlier releases execute_new_1_cached_0.
-static bool is_vllm_step(struct str name)
+bool is_vllm_step(struct str name)
 {
     return (str_starts_with(name, "execute_") && str_contains(name, "_generation_")) ||
            (str_starts_with(name, "execute_new_") && str_contains(name, "_cached_"));
@@ -61,8 +60,11 @@ struct str step_family(struct str name)
 unsigned step_likeness(struct str name)
 {
     struct str family = step_family(name);
-    if (is_serving(phase_of_name(name)) && family.length < without_serial_number(name).length)
-        return OF_A_SERVER;
+    if (phase_of_step(phase_of_name(name)) && family.length < without_serial_number(name).length) {
+        if (!str_starts_with(name, "generate["))
+            return OF_A_SERVER;
+        family = STR("step"); // A training step, or a step of the job's own, may hold generate().
+    }
     char buffer[128];
     struct str letters = lower_letters(family, buffer, sizeof buffer);
     for (size_t i = 0; i < COUNT_OF(words); i++)

@@ -24,13 +24,19 @@ struct error *working_steps(const step_list *steps, struct step_run *out)
     return NULL;
 }
 
+// A server's prefill is slower than its decoding, and no warm-up.
+static bool is_like_warm_up(const struct step_run *run, const struct step *step)
+{
+    if (step->expected > 0)
+        return (double)step->duration > WARM_UP_FACTOR * (double)step->expected;
+    return (double)step->duration > WARM_UP_FACTOR * run->median &&
+           step->phase == run->items[run->count / 2].phase;
+}
+
 size_t warm_up_steps(const struct step_run *run)
 {
     size_t count = 0;
-    // A server's prefill is slower than its decoding, and no warm-up.
-    while (count < run->count &&
-           (double)run->items[count].duration > WARM_UP_FACTOR * run->median &&
-           run->items[count].phase == run->items[run->count / 2].phase)
+    while (count < run->count && is_like_warm_up(run, &run->items[count]))
         count++;
     return count <= MOST_WARM_UP_STEPS ? count : 0;
 }

@@ -1,6 +1,7 @@
 #include "model/steps.h"
 
 #include "model/nesting.h"
+#include "model/serving.h"
 #include "model/thresholds.h"
 #include "trace/patterns.h"
 
@@ -117,7 +118,7 @@ static struct error *find_annotated(const struct model *model, const char *patte
                                          .label = item_label(model, range),
                                          .thread = item_lane(model, range),
                                          .host_duration = item_duration(range),
-                                         .phase = is_serving(phase) ? phase : PHASE_NONE}));
+                                         .phase = phase_of_step(phase)}));
     }
     int64_t most_covered = 0;
     for (size_t i = 0; i < candidates.list.count; i++) {
@@ -250,6 +251,8 @@ static struct error *add_work(const struct model *model, step_list *steps)
                 call_of(model, work) ? call_of(model, work)->end : work->start;
         }
         steps->items[place].gpu_operations++;
+        steps->items[place].graph_operations +=
+            call_of(model, work) && call_of(model, work)->role == ROLE_GRAPH_LAUNCH;
         coverage_add(&done[place].busy, work->start, work->end);
     }
     int64_t previous_end = INT64_MIN;
@@ -275,10 +278,10 @@ static struct error *add_work(const struct model *model, step_list *steps)
     return NULL;
 }
 
-static bool is_plain_draft(const struct model *model, const struct step *step)
+// A label is DOMAIN:NAME, and servers use the default domain or a plain word.
+static struct str name_of_step(const struct model *model, const struct step *step)
 {
-    struct str name = names_text(model->trace->names, step->label);
-    return str_contains(name, "[DRAFT") && !str_contains(name, "[DRAFT_EXTEND");
+    return str_after(names_text(model->trace->names, step->label), ":");
 }
 
 // The range around a round that holds no other takes its place, since it has the scheduling too.
@@ -299,21 +302,20 @@ static void widen_rounds(const struct model *model, step_list *rounds)
 static void join_rounds(const struct model *model, step_list *steps)
 {
     size_t kept = 0;
-    bool is_in_round = false, was_draft = false;
+    bool was_draft = false;
     for (size_t i = 0; i < steps->count; i++) {
         struct step step = steps->items[i];
-        bool is_draft = is_plain_draft(model, &step);
-        bool goes_on =
-            is_draft ? was_draft
-                     : is_in_round && CONTAINS_ANY(names_text(model->trace->names, step.label),
-                                                   "VERIFY", "[DRAFT_EXTEND");
-        if (goes_on) {
+        struct str name = name_of_step(model, &step);
+        bool extends = str_contains(name, "[DRAFT_EXTEND"), verifies = str_contains(name, "VERIFY");
+        bool is_draft = !extends && str_contains(name, "[DRAFT");
+        if (kept > 0 && (extends || (was_draft && (is_draft || verifies)))) {
             struct step *round = &steps->items[kept - 1];
             round->duration = round->host_duration = host_end(&step) - round->start;
+            if (verifies)
+                round->label = step.label; // It has the round's batch.
         } else {
             steps->items[kept++] = step;
         }
-        is_in_round = goes_on || is_draft;
         was_draft = is_draft;
     }
     if (kept == steps->count)
@@ -325,8 +327,12 @@ static void join_rounds(const struct model *model, step_list *steps)
 struct error *find_steps(const struct model *model, const char *pattern, step_list *out)
 {
     TRY(find_annotated(model, pattern, out));
-    if (!pattern)
+    if (!pattern || strcmp(pattern, "generate") == 0)
         join_rounds(model, out);
+    bool serves = false;
+    for (size_t i = 0; i < out->count; i++)
+        if (is_serving(out->items[i].phase))
+            serves |= read_batch(name_of_step(model, &out->items[i]), &out->items[i]);
     if (out->count == 0 && !pattern) {
         CLEANUP(phases_deinit) struct phases phases = {0};
         TRY(phases_init(&phases, model));
@@ -335,5 +341,7 @@ struct error *find_steps(const struct model *model, const char *pattern, step_li
         if (out->count == 0)
             TRY(infer_passes(model, &phases, out));
     }
-    return out->count ? add_work(model, out) : NULL;
+    if (out->count > 0)
+        TRY(add_work(model, out));
+    return serves ? judge_batches(out) : NULL;
 }

@@ -33,7 +33,8 @@ static inline int64_t host_end(const struct step *step)
 static inline bool is_idle_before(const struct step *step)
 {
     int64_t gap = step->start - (step[-1].start + step[-1].duration);
-    return is_serving(step->phase) && gap > least(step->duration, step[-1].duration);
+    return is_serving(step->phase) && !step->waited &&
+           gap > least(step->duration, step[-1].duration);
 }
 // The place of the step that launched the work, or `steps->count` if none did.
 size_t launching_step(const struct model *model, const step_list *steps, const struct item *work);
@@ -68,6 +69,8 @@ double step_mfu_share(const struct step *step);
 // How many of the first steps are warm-up: each took over twice as long as the median.
 size_t warm_up_steps(const struct step_run *run);
 
+// execute_context_1(888)_generation_0(0), or in earlier releases execute_new_1_cached_0.
+bool is_vllm_step(struct str name);
 // How surely a range of this name marks a step; 0 if not at all.
 unsigned step_likeness(struct str name);
 // What the names of one kind of step share: "step" of "step[DECODE bs=4]".

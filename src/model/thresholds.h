@@ -21,6 +21,15 @@
 #define OUTLIER_DEVIATIONS 5  // An outlier is this many median deviations from the median,
 #define OUTLIER_SHARE 0.2     // and this much of it.
 
+// A server's steps
+#define LEAST_LIKE_STEPS 7 // To judge a step by. Their median stands three stalls among them.
+#define MOST_LIKE_STEPS 31
+#define SLOW_BATCH_FACTOR 1.5    // A slow step takes this much of the time expected for its batch,
+#define SLOW_BATCH_DEVIATIONS 8  // and lies this many median deviations above it: 5.4 sigma.
+#define FIT_REACH 1.25           // Beyond the fitted sizes, for another run's steps.
+#define LEAST_COMPARED_SHARE 0.5 // Of a run's time, for `diff` to compare like batches.
+#define LONG_PREFILL_FACTOR 10   // Over a decode step, for a prefill to stall decoding.
+
 // Host time. A shorter gap is the overhead between two launches; a longer one is other work.
 #define LONG_GAP (500 * MICROSECONDS)
 #define IDLE_SHARE 0.2         // Of some host time, for the GPU to count as waiting for it.

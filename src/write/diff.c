@@ -25,6 +25,12 @@ static void print_step_change(const struct step_change *step, FILE *stream)
         fprintf(stream, ": %+.1f%%", step->percent);
     if (!isnan(step->low))
         fprintf(stream, " (95%% interval: %+.1f%% to %+.1f%%)", step->low, step->high);
+    if (step->is_by_batch)
+        fputs(".\nSteps are compared at like batches, so another mix of requests changes nothing",
+              stream);
+    else if (step->has_batches)
+        fputs(".\nToo few batches are alike to compare, so that includes the mix of requests",
+              stream);
     if (step->runs > 1)
         fprintf(stream, ".\nThat is of %zu runs a side. The tables compare the first two.\n\n",
                 step->runs);
@@ -168,6 +174,7 @@ static void put_step(struct json *json, const struct step_change *step)
     put_if_known(json, "change_high_percent", step->high, 2);
     json_literal(json, "is_wall_time", step->is_per_step ? "false" : "true");
     json_integer(json, "runs", (int64_t)step->runs);
+    json_literal(json, "is_by_batch", step->is_by_batch ? "true" : "false");
     json_close(json, '}');
 }
 

@@ -11,6 +11,8 @@ import { eventCount, overview } from "./overview.js";
 import { chainSection } from "./rank_layout.js";
 import { ranksSection } from "./ranks.js";
 import { rooflineSection } from "./roofline.js";
+import { servingSection } from "./serving.js";
+import { startupSection } from "./startup.js";
 import { stepsSection } from "./steps.js";
 import { stuckSection } from "./stuck.js";
 import { tablesSection } from "./tables.js";
@@ -73,6 +75,7 @@ export async function showReport(data) {
   const tree = hasOrigins ? new OriginTree(analysis, timeline) : null;
   const sections = [tree && tree.root, tree && rooflineSection(analysis, tree, timeline),
     ranksSection(analysis, timeline), stepsSection(run, analysis.steps, timeline),
+    servingSection(analysis, timeline), startupSection(analysis),
     ...flameSections(analysis.flames), tablesSection(analysis, timeline),
     lossesSection(run, analysis, timeline),
     ...(timeline ? [] : notes)];

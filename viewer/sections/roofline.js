@@ -3,6 +3,7 @@ import { box, button, drawing, element, fill, note, section } from "../lib/dom.j
 import { formatNumber, formatShare, formatTime } from "../lib/format.js";
 import { paintKind, kindTitle } from "../lib/kinds.js";
 import { childrenOf, growOrigins } from "../lib/origin_tree.js";
+import { logScale, placeAt } from "../lib/plot.js";
 import { cellOf } from "../lib/table.js";
 import { shortShapes } from "./tree.js";
 
@@ -20,21 +21,6 @@ function rooflinePoints({ tables: { roofline_sum: table }, origins }) {
   }).filter(({ rate, intensity, share }) => rate * intensity * share > 0 && intensity < Infinity)
     .slice(0, MOST_POINTS).map((point) => ({ ...point, node: operators.find((node) =>
       node.name === point.name && node.detail === point.shapes && node.types === point.types) }));
-}
-
-/** Whole powers of ten around the values, and where a value lies between them, in percent.
- * @param {number[]} values */
-function logScale(values) {
-  const low = Math.floor(Math.log10(Math.min(...values) / 1.3));
-  const high = Math.ceil(Math.log10(Math.max(...values) * 1.3));
-  return { ticks: Array.from({ length: high - low + 1 }, (_, at) => 10 ** (low + at)),
-    place: (/** @type {number} */ value) => (Math.log10(value) - low) / (high - low) * 100 };
-}
-
-/** @template {HTMLElement} Made @param {Made} made @param {number} x @param {number} y */
-function placeAt(made, x, y) {
-  Object.assign(made.style, { left: `${x}%`, bottom: `${y}%` });
-  return made;
 }
 
 /** @param {ReturnType<typeof logScale>} x @param {ReturnType<typeof logScale>} y

@@ -24,11 +24,14 @@ const TABS = [
   ["gpu_metrics_sum", "Counters", "Name", "", "Samples"],
   ["cuda_memory_sum", "Device memory", "", "", "Peak"],
   ["step_sum", "Steps", "Name", "range", "Duration"],
+  ["batch_sum", "Batches", "Phase", "", "Total Time"],
+  ["startup_sum", "Start-up", "Name", "", "Time"],
+  ["compile_sum", "Compiled code", "Reason", "", "Total Time"],
   ["step_budget", "Step budget", "Name", "", "Time"],
 ];
 // Their rows name nothing that the timeline can find.
 const UNLINKED_REPORTS = ["gpu_metrics_sum", "cuda_memory_sum", "layer_sum", "line_sum",
-  "python_sample_sum", "step_budget"];
+  "python_sample_sum", "step_budget", "batch_sum", "startup_sum", "compile_sum"];
 
 /** @param {string} report @param {Table} table */
 export function tableNotes(report, table) {

@@ -6,6 +6,7 @@
 #include "agent/nvtx/text.h"
 #include "agent/nvtx/watch.h"
 #include "agent/pytorch/late_start.h"
+#include "agent/pytorch/marks.h"
 #include "agent/session.h"
 #include "agent/startup.h"
 
@@ -354,6 +355,8 @@ int InitializeInjectionNvtxExtension(const struct nvtx_extension *extension)
     const struct nvtx_segment *segment = extension->segments;
     if (extension->module == PYTORCH_MODULE)
         return pytorch_install(segment);
+    if (extension->module == MARKS_MODULE)
+        return marks_install(segment);
     if (!wants_nvtx)
         return 0;
     // The high byte changes when the extension's layout does.

@@ -219,6 +219,29 @@ def admit_sampler() -> None:
     os.register_at_fork(after_in_child=lambda: prctl(set_ptracer, sampler, 0, 0, 0))
 
 
+def mark_framework(module: "Any") -> None:
+    """Loads the module beside this one by its path, since sys.path no longer leads here."""
+    import importlib.util as util
+
+    name = "_warpline_frameworks"
+    try:
+        if name not in sys.modules:
+            path = os.path.join(os.path.dirname(__file__), f"{name}.py")
+            spec: Any = util.spec_from_file_location(name, path)
+            spec.loader.exec_module(sys.modules.setdefault(name, util.module_from_spec(spec)))
+        sys.modules[name].attach(module)
+    except Exception as error:
+        print(f"warpline: --pytorch: {module.__name__} is not marked: {error!r}", file=sys.stderr)
+
+
+for framework in (
+    "vllm.v1.worker.gpu_worker",
+    "sglang.srt.model_executor.model_runner",
+    "transformers.generation.utils",
+    "torch._dynamo.convert_frame",
+    "torch._dynamo.symbolic_convert",
+):
+    watcher.when_imported(framework, mark_framework)
 if "WARPLINE_SAMPLER_PID" in os.environ:
     admit_sampler()
 watcher.when_imported("torch", annotate)

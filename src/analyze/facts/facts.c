@@ -35,7 +35,7 @@ kind_set events_for(unsigned wanted)
            (wants(wanted, FACTS_OPERATOR_CPU) ? KINDS(OPERATOR, NVTX_PUSHPOP) : 0) |
            (wants(wanted, FACTS_MEMORY) ? KIND(TENSOR_MEMORY) : 0) |
            (needs_activities(wanted) ? KINDS(PYTHON_CALL, PYTHON_SAMPLE) : 0) |
-           (wants(wanted, FACTS_GRAPH) ? DEPENDENCY_KINDS | UNENDED_KINDS : 0);
+           (wants(wanted, FACTS_GRAPH) ? DEPENDENCY_KINDS | UNENDED_KINDS | KIND(NVTX_MARK) : 0);
 }
 
 static kind_set rows_for(unsigned wanted)
@@ -74,6 +74,7 @@ void facts_select(unsigned wanted, struct selection *selection)
     if (wants(wanted, FACTS_GRAPH)) {
         dependencies_select(selection);
         incidents_select(selection);
+        selection_add(selection, KIND(NVTX_MARK), FIELDS(START, NAME, THREAD));
     }
 }
 
@@ -194,6 +195,7 @@ static struct error *gather_from_host(const struct gathering *gathering, struct 
         TRY(add_busiest_line(&activities, facts));
     else
         TRY(add_graph(&activities, &gathering->request, collectives, gathering->is_brief, facts));
+    TRY(find_compiler_events(&activities, facts));
     return find_stall(&activities, facts);
 }
 

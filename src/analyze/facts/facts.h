@@ -39,7 +39,12 @@ enum incident_kind {
     INCIDENT_SHARED_MEMORY, // Of `level` MiB.
     // A rank's last line. It has been stuck for `duration` in the communication `subject`, if any.
     INCIDENT_WHEREABOUTS,
+    // These two happened `count` times at the line `stack`, for the reason `subject`.
+    INCIDENT_GRAPH_BREAK = 28,
+    INCIDENT_RECOMPILATION,
 };
+
+#define OUTSIDE_GRAPHS "running without a CUDA graph" // As the cause of a slow step.
 
 struct facts {
     int64_t process;

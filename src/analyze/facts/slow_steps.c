@@ -1,21 +1,29 @@
-// Gives each slow step its cause: what took longer in it than in the median step.
+// Gives each slow step its cause: what took longer in it than in the median step, or for a server
+// in a step with a like batch.
 #include "analyze/facts/parts.h"
+#include "model/serving.h"
+#include "trace/patterns.h"
 
 #include <math.h>
 
 enum {
-    MOST_EXPLAINED = 500
+    MOST_EXPLAINED = 500,
+    NEARBY_STEPS = 256, // On either side, among which a like step is looked for.
+    DEEPEST_SEARCH = 64,
 };
 
 // The kinds of thing that a step's time is shared among, from the most telling.
 enum share {
     SHARE_ACTIVITY,
+    SHARE_SCHEDULER,
+    SHARE_DETOKENISING,
     SHARE_COLLECTIVES,
     SHARE_KERNELS,
     SHARE_LINE,
     SHARE_OPERATOR,
     SHARE_RANGE,
     SHARE_CALL,
+    SHARE_BETWEEN_STEPS,
 };
 
 // Time by share and name.
@@ -23,6 +31,11 @@ static struct error *add_time(struct map *profile, enum share share, uint64_t na
 {
     const uint64_t *known = map_find(profile, name << 8 | share);
     return map_put(profile, name << 8 | share, (known ? *known : 0) + (uint64_t)time);
+}
+
+static bool is_of_a_batch(const struct model *model, const struct item *range)
+{
+    return read_batch(item_text(model, range, FIELD_NAME), &(struct step){0});
 }
 
 static struct error *add_items(struct activities *activities, const struct item_list *list,
@@ -38,10 +51,28 @@ static struct error *add_items(struct activities *activities, const struct item_
             bool is_collective = item->role == ROLE_COMMUNICATION;
             if (share != SHARE_KERNELS && !is_collective)
                 TRY(name_subject(activities, item, &name));
-            if (item_duration(item) < time.end - time.start || share != SHARE_RANGE)
+            bool is_step = share == SHARE_RANGE && (item_duration(item) >= time.end - time.start ||
+                                                    is_of_a_batch(activities->model, item));
+            if (!is_step)
                 TRY(add_time(profile, is_collective ? SHARE_COLLECTIVES : share, (uint64_t)name,
                              item_duration(item)));
         }
+    }
+    return NULL;
+}
+
+// A server's own work is spread over many lines, so it is also known by its files.
+static struct error *add_serving(const struct trace *trace, const struct sample *sample,
+                                 struct map *profile)
+{
+    struct frame frame = {.caller = sample->stack};
+    for (size_t depth = 0; frame.caller && depth < DEEPEST_SEARCH; depth++) {
+        frame = stacks_frame(trace->stacks, frame.caller);
+        struct str file = names_text(trace->names, frame.file);
+        if (CONTAINS_ANY(file, "/detokenizer", "transformers/tokenization_"))
+            return add_time(profile, SHARE_DETOKENISING, 0, sample->end - sample->time);
+        if (CONTAINS_ANY(file, "vllm/v1/core/", "sglang/srt/managers/schedule_"))
+            return add_time(profile, SHARE_SCHEDULER, 0, sample->end - sample->time);
     }
     return NULL;
 }
@@ -51,6 +82,10 @@ static struct error *profile_step(struct activities *activities, const struct st
 {
     const struct model *model = activities->model;
     struct interval host = {.start = host_start(step), .end = host_end(step)};
+    if (step->waited > 0) {
+        host.start = least(host.start, host_end(step - 1));
+        TRY(add_time(profile, SHARE_BETWEEN_STEPS, 0, step->waited));
+    }
     for (enum activity activity = 0; activity < ACTIVITY_COUNT; activity++)
         TRY(add_time(profile, SHARE_ACTIVITY, activity,
                      time_spent(activities, activity, host.start, host.end)));
@@ -68,6 +103,8 @@ static struct error *profile_step(struct activities *activities, const struct st
         stack_id line;
         int64_t name;
         TRY(find_line(&activities->lines, samples[i].stack, &line));
+        if (has_batch(step))
+            TRY(add_serving(model->trace, &samples[i], profile));
         text_clear(&text);
         append_line(&text, model->trace, line);
         TRY(names_intern_text(model->trace->names, &text, &name));
@@ -88,6 +125,12 @@ static struct str name_of_share(const struct activities *activities, uint64_t ke
         return str_from(causes[cause_of_activity(activities, (enum activity)(key >> 8),
                                                  activities->capture->loop.time.end)]
                             .name);
+    case SHARE_SCHEDULER:
+        return STR("the scheduler");
+    case SHARE_DETOKENISING:
+        return STR("detokenising");
+    case SHARE_BETWEEN_STEPS:
+        return STR("the time between steps");
     case SHARE_COLLECTIVES:
         return STR("collectives");
     case SHARE_KERNELS:
@@ -118,7 +161,7 @@ static struct error *explain_step(struct activities *activities, struct step *st
             continue;
         const uint64_t *before = map_find(usual, entry->key);
         int64_t excess = (int64_t)(entry->value - (before ? *before : 0));
-        if (excess <= 0 || (double)excess * 2 < (double)step->duration - median)
+        if (excess <= 0 || (double)excess * 2 < served_time(step) - median)
             continue;
         if (!best || is_more_telling(entry, best)) {
             best = entry;
@@ -134,6 +177,42 @@ static struct error *explain_step(struct activities *activities, struct step *st
     return NULL;
 }
 
+// The ordinary step nearby whose time is nearest to what was expected of this one, or NULL.
+static const struct step *find_like_step(const step_list *steps, size_t place)
+{
+    const struct step *step = &steps->items[place], *like = NULL;
+    double nearest = INFINITY;
+    for (size_t i = place > NEARBY_STEPS ? place - NEARBY_STEPS : 0;
+         i < steps->count && i <= place + NEARBY_STEPS; i++) {
+        const struct step *other = &steps->items[i];
+        double distance = fabs(served_time(other) - (double)step->expected);
+        if (other->phase == step->phase && !is_slow_for_batch(other) && distance < nearest) {
+            like = other;
+            nearest = distance;
+        }
+    }
+    return like;
+}
+
+static struct error *explain_slow_batch(struct activities *activities, step_list *steps,
+                                        size_t place)
+{
+    struct step *step = &steps->items[place];
+    const struct step *like = find_like_step(steps, place);
+    if (!like)
+        return NULL;
+    if (like->graph_operations > 0 && step->graph_operations == 0) {
+        name_id cause;
+        TRY(names_intern(activities->model->trace->names, STR(OUTSIDE_GRAPHS), &cause));
+        step->cause = cause;
+        step->cause_excess = step->duration + step->waited - step->expected;
+        return NULL;
+    }
+    CLEANUP(map_deinit) struct map usual = {0};
+    TRY(profile_step(activities, like, &usual));
+    return explain_step(activities, step, (double)step->expected, &usual);
+}
+
 struct error *explain_slow_steps(struct activities *activities, struct facts *facts)
 {
     struct step_run run;
@@ -142,12 +221,17 @@ struct error *explain_slow_steps(struct activities *activities, struct facts *fa
     TRY(measure_tolerance(&run, &tolerance));
     CLEANUP(map_deinit) struct map usual = {0};
     for (size_t i = 0, explained = 0; i < run.count && explained < MOST_EXPLAINED; i++) {
-        if ((double)run.items[i].duration - run.median <= tolerance)
+        size_t place = (size_t)(run.items + i - facts->steps.items);
+        if (is_slow_for_batch(&run.items[i])) {
+            explained++;
+            TRY(explain_slow_batch(activities, &facts->steps, place));
+        }
+        if (has_batch(&run.items[i]) || (double)run.items[i].duration - run.median <= tolerance)
             continue;
-        if (explained++ == 0)
+        explained++;
+        if (usual.count == 0)
             TRY(profile_step(activities, middle_step(&run), &usual));
-        TRY(explain_step(activities, &facts->steps.items[run.items + i - facts->steps.items],
-                         run.median, &usual));
+        TRY(explain_step(activities, &facts->steps.items[place], run.median, &usual));
     }
     return NULL;
 }

@@ -3,7 +3,9 @@
 #include "analyze/replay/replay.h"
 #include "analyze/roofline/costs.h"
 #include "analyze/roofline/gpus.h"
+#include "analyze/roofline/paged_attention.h"
 #include "analyze/roofline/roofline.h"
+#include "model/serving.h"
 
 enum {
     KEY_WIDTH = 5
@@ -15,6 +17,7 @@ struct measuring {
     ARRAY(struct usage) usages;
     ARRAY(struct cost) costs; // Of each usage's operator.
     struct peaks peaks;
+    step_list batches; // The ranges that name their requests' lengths, by start.
     // The operator calls whose work is under way. Their launches follow each other.
     struct open_call {
         uint64_t call;
@@ -28,8 +31,58 @@ static void measuring_deinit(struct measuring *measuring)
     key_set_deinit(&measuring->keys);
     free(measuring->usages.items);
     free(measuring->costs.items);
+    free(measuring->batches.items);
     for (size_t i = 0; i < COUNT_OF(measuring->by_type); i++)
         free(measuring->by_type[i].items);
+}
+
+static int compare_starts(const void *left, const void *right)
+{
+    return COMPARE(((const struct step *)left)->start, ((const struct step *)right)->start);
+}
+
+static struct error *list_batches(const struct model *model, step_list *out)
+{
+    FOR_EACH_ITEM(range, &model->ranges) {
+        struct step batch = {.start = range->start, .duration = item_duration(range)};
+        if (item_type(model, range)->label.phase != PHASE_NONE &&
+            read_batch(item_text(model, range, FIELD_NAME), &batch) && batch.context > 0)
+            TRY(ARRAY_PUSH(out, batch));
+    }
+    SORT(out, compare_starts);
+    return NULL;
+}
+
+// The one in which the work was launched, or NULL.
+static const struct step *batch_of_work(const struct measuring *measuring, const struct item *work)
+{
+    const struct step *batches = measuring->batches.items;
+    if (measuring->batches.count == 0)
+        return NULL;
+    int64_t time = launch_time(measuring->model, work);
+    size_t begun = PARTITION_POINT(at, 0, measuring->batches.count, batches[at].start <= time);
+    if (begun == 0 || time >= batches[begun - 1].start + batches[begun - 1].duration)
+        return NULL;
+    return &batches[begun - 1];
+}
+
+static void count_paged_attention(const struct measuring *measuring, const struct item *work,
+                                  struct usage *usage, struct facts *facts)
+{
+    const struct names *names = measuring->model->trace->names;
+    const struct step *batch = batch_of_work(measuring, work);
+    if (!batch || !is_paged_attention(names, usage))
+        return;
+    usage->context += least(batch->context, INT64_MAX - usage->context);
+    usage->pairs += least(batch->pairs, INT64_MAX - usage->pairs);
+    size_t place = launching_step(measuring->model, &facts->steps, work);
+    if (place == facts->steps.count || measuring->peaks.gigabytes_per_second <= 0)
+        return;
+    struct cost cost = cost_of_paged_attention(
+        names, usage, (struct lengths){(double)batch->context, (double)batch->pairs});
+    struct step *step = &facts->steps.items[place];
+    step->cache =
+        whole_ns((double)step->cache + fmax(cost.bytes, 0) / measuring->peaks.gigabytes_per_second);
 }
 
 static struct error *find_usage(struct measuring *measuring, const struct item *work,
@@ -48,7 +101,8 @@ static struct error *find_usage(struct measuring *measuring, const struct item *
                           .stack = origin->stack};
     int64_t key[KEY_WIDTH] = {
         usage.name << 32 | usage.operator_name, usage.shapes << 32 | usage.types,
-        usage.arguments << 32 | usage.module, usage.stack, usage.kind << 8 | phase};
+        usage.arguments << 32 | usage.module, usage.stack,
+        (batch_of_work(measuring, work) ? 1 << 16 : 0) | usage.kind << 8 | phase};
     TRY(key_set_add(&measuring->keys, key, out));
     if (*out < measuring->usages.count)
         return NULL;
@@ -116,9 +170,11 @@ static struct error *add_work(struct measuring *measuring, struct origins *origi
         return NULL;
     struct open_call *call = &measuring->recent[origin.operator_call % COUNT_OF(measuring->recent)];
     usage->calls += call->call != origin.operator_call;
-    if (call->call != origin.operator_call)
+    if (call->call != origin.operator_call) {
         *call =
             (struct open_call){.call = origin.operator_call, .is_counted = origin.is_recomputed};
+        count_paged_attention(measuring, work, usage, facts);
+    }
     size_t step = origin.shapes ? launching_step(model, &facts->steps, work) : facts->steps.count;
     if (step < facts->steps.count)
         count_arithmetic(measuring, work, &measuring->costs.items[place], call,
@@ -137,6 +193,8 @@ struct error *measure_usage(struct analysed *capture, unsigned wanted, struct fa
     struct measuring measuring = {.model = model,
                                   .keys.width = KEY_WIDTH,
                                   .peaks = peaks_of_process(model->trace, model->process, NULL)};
+    if (!phases->is_empty)
+        TRY(list_batches(model, &measuring.batches));
     for (size_t i = 0; i < model->launches.count; i++)
         TRY(add_work(&measuring, origins, phases, launch_at(model, i).work, facts));
     for (size_t i = 0; model->launches.count < model->work.count && i < model->work.count; i++)

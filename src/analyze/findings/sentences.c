@@ -132,6 +132,8 @@ void append_where(struct text *out, const struct job_graph *job, const struct fi
         text_append(out, names_text(job->trace->names, finding->incident->words));
     } else if (finding->rule->place) {
         finding->rule->place(out, job, finding);
+    } else if (finding->incident && finding->incident->stack) {
+        append_site(out, job->trace, &(struct site){.lines = finding->incident->stack});
     } else {
         struct error *err = append_sites(out, job, finding);
         out->failed |= err != NULL;

@@ -1,5 +1,6 @@
 #include "analyze/columns.h"
 #include "analyze/reports/usage_sums.h"
+#include "analyze/roofline/paged_attention.h"
 #include "analyze/roofline/roofline.h"
 #include "analyze/words.h"
 
@@ -10,6 +11,15 @@ static struct error *visit(struct usage_sums *sums, const struct usage *usage)
     struct usage_key key = {.parts = {usage->operator_name, usage->shapes, usage->types,
                                       arguments_in_cost(sums->trace->names, usage)}};
     return usage_sums_add(sums, key, usage);
+}
+
+static struct cost cost_of_row(const struct trace *trace, const struct usage_sum *row)
+{
+    if (row->calls == 0 || isnan(row->context) || !is_paged_attention(trace->names, row->longest))
+        return cost_of_usage(trace->names, row->longest);
+    double calls = (double)row->calls;
+    return cost_of_paged_attention(trace->names, row->longest,
+                                   (struct lengths){row->context / calls, row->pairs / calls});
 }
 
 static struct cell known_cell(double value)
@@ -58,7 +68,7 @@ static struct error *build(const struct request *request, const struct trace *tr
     size_t beyond_peak = 0;
     for (const struct usage_sum *row = sums.rows.items; row < sums.rows.items + sums.rows.count;
          row++) {
-        struct cost one = cost_of_usage(trace->names, row->longest);
+        struct cost one = cost_of_row(trace, row);
         struct rates rates = measure_rates(
             request->by_rank ? peaks_of_process(trace, row->key.process, NULL) : common, one,
             row->calls, row->time);

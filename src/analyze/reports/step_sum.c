@@ -1,7 +1,9 @@
 #include "analyze/columns.h"
 #include "analyze/facts/facts.h"
+#include "analyze/replay/replay.h"
 #include "analyze/report.h"
 #include "analyze/words.h"
+#include "model/serving.h"
 
 #include <math.h>
 
@@ -21,6 +23,14 @@ static struct cell cause_cell(const struct trace *trace, const struct step *step
                               in_words((double)step->cause_excess).text)));
 }
 
+static struct cell outlier_cell(const struct step *step, double excess, double tolerance)
+{
+    if (has_batch(step))
+        return is_slow_for_batch(step) ? text_cell(STR("slow")) : EMPTY_CELL;
+    return fabs(excess) > tolerance ? text_cell(excess > 0 ? STR("slow") : STR("fast"))
+                                    : EMPTY_CELL;
+}
+
 static struct error *add_steps(const struct trace *trace, const struct facts *facts,
                                struct table *table)
 {
@@ -33,21 +43,24 @@ static struct error *add_steps(const struct trace *trace, const struct facts *fa
         double excess = (double)step->duration - run.median;
         bool counts = step >= run.items && step < run.items + run.count;
         add_process_cells(table, trace, facts->process);
-        TABLE_ADD(
-            table, integer_cell((int64_t)i), integer_cell(step->start),
-            integer_cell(step->duration), integer_cell(step->gpu_busy),
-            integer_cell(step->gpu_operations),
-            counts ? percent_cell(excess, run.median) : EMPTY_CELL,
-            counts && fabs(excess) > tolerance ? text_cell(excess > 0 ? STR("slow") : STR("fast"))
-                                               : EMPTY_CELL,
-            step->label ? name_cell(trace, step->label) : text_cell(STR("[kernel sequence]")),
-            step->label && step->host_duration ? integer_cell(step->host_duration) : EMPTY_CELL,
-            step->phase > PHASE_NONE && step->phase < PHASE_COUNT
-                ? text_cell(str_from(phase_names[step->phase]))
-                : EMPTY_CELL,
-            step_mfu(step) > 0 ? real_cell(step_mfu(step)) : EMPTY_CELL,
-            step_mfu(step) > 0 ? real_cell(step_mfu_share(step)) : EMPTY_CELL,
-            cause_cell(trace, step, table));
+        TABLE_ADD(table, integer_cell((int64_t)i), integer_cell(step->start),
+                  integer_cell(step->duration), integer_cell(step->gpu_busy),
+                  integer_cell(step->gpu_operations),
+                  counts ? percent_cell(excess, run.median) : EMPTY_CELL,
+                  counts ? outlier_cell(step, excess, tolerance) : EMPTY_CELL,
+                  step->label ? name_cell(trace, step->label) : text_cell(STR("[kernel sequence]")),
+                  step->label && step->host_duration ? integer_cell(step->host_duration)
+                                                     : EMPTY_CELL,
+                  step->phase > PHASE_NONE && step->phase < PHASE_COUNT
+                      ? text_cell(str_from(phase_names[step->phase]))
+                      : EMPTY_CELL,
+                  step_mfu(step) > 0 ? real_cell(step_mfu(step)) : EMPTY_CELL,
+                  step_mfu(step) > 0 ? real_cell(step_mfu_share(step)) : EMPTY_CELL,
+                  cause_cell(trace, step, table),
+                  has_batch(step) ? integer_cell(whole_ns(step_requests(step))) : EMPTY_CELL,
+                  step_tokens(step) > 0 ? integer_cell(whole_ns(step_tokens(step))) : EMPTY_CELL,
+                  step->expected > 0 ? integer_cell(step->expected) : EMPTY_CELL,
+                  has_batch(step) ? integer_cell(step->waited) : EMPTY_CELL);
     }
     return NULL;
 }
@@ -67,7 +80,11 @@ static struct error *build(const struct request *request, const struct trace *tr
                                             {"Phase", UNIT_TEXT},
                                             {.title = "MFU (%)"},
                                             {.title = "MFU Covers (%)"},
-                                            {"Cause", UNIT_TEXT}};
+                                            {"Cause", UNIT_TEXT},
+                                            {.title = "Requests"},
+                                            {.title = "Tokens"},
+                                            {"Expected", UNIT_NANOSECONDS},
+                                            {"Waited", UNIT_NANOSECONDS}};
     add_process_columns(table);
     table_add_columns(table, columns, COUNT_OF(columns));
     const job_facts *job;

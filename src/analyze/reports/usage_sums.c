@@ -5,6 +5,7 @@
 #include "base/sort.h"
 
 #include <inttypes.h>
+#include <math.h>
 
 static unsigned facts_wanted(const struct request *request)
 {
@@ -40,6 +41,8 @@ struct error *usage_sums_add(struct usage_sums *sums, struct usage_key key,
     row->backward += usage->phase == PHASE_BACKWARD ? usage->time : 0;
     row->operations += usage->operations;
     row->calls += usage->calls;
+    row->context += usage->calls > 0 && usage->context == 0 ? NAN : (double)usage->context;
+    row->pairs += (double)usage->pairs;
     row->longest = usage->time > row->longest->time ? usage : row->longest;
     return NULL;
 }

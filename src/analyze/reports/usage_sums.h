@@ -16,6 +16,8 @@ struct usage_sum {
     int64_t backward; // Of that time.
     int64_t operations;
     int64_t calls;
+    double context; // These two are of paged attention. NAN if some call lacks them.
+    double pairs;
     const struct usage *longest;
 };
 

@@ -1,4 +1,5 @@
 #include "write/diff.h"
+#include "analyze/like_batches.h"
 #include "base/parse.h"
 #include "cli/message.h"
 #include "cli/reading/commands.h"
@@ -115,8 +116,10 @@ static void compared_runs_deinit(struct compared_runs *all)
         job_facts_deinit(&all->facts[side]);
         trace_deinit(&all->traces[side]);
     }
-    for (size_t i = 0; i < all->timed.count; i++)
+    for (size_t i = 0; i < all->timed.count; i++) {
         free(all->timed.items[i].periods.items);
+        free(all->timed.items[i].batches.items);
+    }
     free(all->timed.items);
 }
 
@@ -176,6 +179,7 @@ static struct error *compare(const struct arguments *arguments)
         TRY(load_run(&one, arguments_value(arguments, "step-range"), i / runs, i % runs == 0,
                      &all));
     }
+    TRY(level_batches(all.timed.items, all.timed.count));
     CLEANUP(diff_deinit) struct diff diff = {0};
     diff.step =
         compare_runs((const struct timed_run *[]){all.timed.items, all.timed.items + runs}, runs);

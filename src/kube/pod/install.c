@@ -41,9 +41,13 @@ struct error *install_files(const struct volume *volume)
     static const char *const own_folders[] = {"bin", POD_LIBRARIES, POD_LIBRARIES "/python", "run"};
     static const char *const shared_folders[] = {POD_TRACES, POD_SESSIONS, POD_OUTBOX,
                                                  POD_NSYS_SESSIONS, POD_REMOTE};
-    static const char *const libraries[] = {
-        POD_RESTART_LIBRARY,      POD_AGENT_LIBRARY,         "libwarpline-agent.so",
-        "libwarpline-preload.so", "python/sitecustomize.py", "python/_warpline_pytorch.py"};
+    static const char *const libraries[] = {POD_RESTART_LIBRARY,
+                                            POD_AGENT_LIBRARY,
+                                            "libwarpline-agent.so",
+                                            "libwarpline-preload.so",
+                                            "python/sitecustomize.py",
+                                            "python/_warpline_pytorch.py",
+                                            "python/_warpline_frameworks.py"};
     for (size_t i = 0; i < COUNT_OF(own_folders); i++)
         TRY(make_folder(volume, own_folders[i], 0755));
     for (size_t i = 0; i < COUNT_OF(shared_folders); i++)

@@ -5,6 +5,7 @@
 #include "model/steps.h"
 #include "spool/record_sizes.h"
 
+#include <math.h>
 #include <stdlib.h>
 
 enum {
@@ -55,11 +56,38 @@ static uint64_t classify_reference(const struct step_watch *watch, struct known_
     return known->references[slot] == reference ? known->classes[slot] : 0;
 }
 
-// 0 while there are too few.
+// Of a name that classify_reference() has just accepted. Registered names are constant, and so do
+// not tell of a batch.
+static struct step_size size_of_reference(const struct step_watch *watch, uint32_t reference)
+{
+    if (reference & REGISTERED_NAME)
+        return (struct step_size){0};
+    struct str name = {(const char *)&watch->words[reference],
+                       record_argument(watch->words[reference - 1])};
+    struct step step = {.phase = phase_of_step(phase_of_name(name))};
+    if (!step.phase || !read_batch(name, &step))
+        return (struct step_size){0};
+    return (struct step_size){.phase = (enum phase)step.phase,
+                              .tokens = step_tokens(&step),
+                              .follows_on = step.decodes > 0};
+}
+
+static size_t place_of_phase(enum phase phase)
+{
+    return phase ? (size_t)(phase - PHASE_PREFILL) : 0;
+}
+
+// For the step that is on; 0 while there are too few. More tokens may take as much longer.
 static int64_t median_step(const struct process_steps *steps)
 {
-    size_t count = steps->count < REMEMBERED_STEPS ? steps->count : REMEMBERED_STEPS;
-    return count < FEWEST_STEPS ? 0 : (int64_t)median_of(steps->durations, count);
+    const struct recent_steps *recent = &steps->recent[place_of_phase(steps->size.phase)];
+    size_t count = recent->count < REMEMBERED_STEPS ? recent->count : REMEMBERED_STEPS;
+    int64_t durations[REMEMBERED_STEPS];
+    for (size_t i = 0; i < count; i++) {
+        double growth = fmax(steps->size.tokens / fmax(recent->tokens[i], 1), 1);
+        durations[i] = (int64_t)fmin((double)recent->durations[i] * growth, 0x1p62);
+    }
+    return count < FEWEST_STEPS ? 0 : (int64_t)median_of(durations, count);
 }
 
 static bool is_slow(const struct step_watch *watch, int64_t duration_ns, int64_t median_ns)
@@ -67,12 +95,13 @@ static bool is_slow(const struct step_watch *watch, int64_t duration_ns, int64_t
     return median_ns > 0 && (double)duration_ns > watch->factor * (double)median_ns;
 }
 
-static struct error *begin_step(struct step_watch *watch, uint64_t token, uint64_t name, int64_t ns)
+static struct error *begin_step(struct step_watch *watch, uint64_t token, uint64_t name,
+                                struct step_size size, int64_t ns)
 {
     size_t index = 0;
     while (index < watch->processes.count && watch->processes.items[index].token != token)
         index++;
-    struct process_steps first = {.token = token, .name = name, .began_ns = ns};
+    struct process_steps first = {.token = token, .name = name, .began_ns = ns, .size = size};
     if (index == watch->processes.count)
         return index < MOST_PROCESSES ? ARRAY_PUSH(&watch->processes, first) : NULL;
     struct process_steps *steps = &watch->processes.items[index];
@@ -81,10 +110,15 @@ static struct error *begin_step(struct step_watch *watch, uint64_t token, uint64
     if (name != steps->name || ns <= steps->began_ns)
         return NULL;
     struct slow_step ended = {.duration_ns = ns - steps->began_ns, .median_ns = median_step(steps)};
-    if (is_slow(watch, ended.duration_ns, ended.median_ns) &&
-        ended.duration_ns > watch->slowest.duration_ns)
-        watch->slowest = ended;
-    steps->durations[steps->count++ % REMEMBERED_STEPS] = ended.duration_ns;
+    if (!size.phase || size.follows_on) {
+        if (is_slow(watch, ended.duration_ns, ended.median_ns) &&
+            ended.duration_ns > watch->slowest.duration_ns)
+            watch->slowest = ended;
+        struct recent_steps *recent = &steps->recent[place_of_phase(steps->size.phase)];
+        recent->tokens[recent->count % REMEMBERED_STEPS] = steps->size.tokens;
+        recent->durations[recent->count++ % REMEMBERED_STEPS] = ended.duration_ns;
+    }
+    steps->size = size;
     steps->began_ns = ns;
     return NULL;
 }
@@ -109,7 +143,9 @@ static struct error *read_records(struct step_watch *watch, const struct chunk *
         if (!name)
             continue;
         uint64_t ns = clock_ns + (uint64_t)(record_ticks(words[at]) * ns_per_tick);
-        TRY(begins ? begin_step(watch, header->process_token, name, (int64_t)(ns & INT64_MAX))
+        TRY(begins ? begin_step(watch, header->process_token, name,
+                                size_of_reference(watch, record_argument(words[at])),
+                                (int64_t)(ns & INT64_MAX))
                    : map_put(&watch->registered, (uint32_t)words[at + 1], name));
     }
     return NULL;

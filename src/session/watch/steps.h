@@ -1,11 +1,27 @@
 // Follows a capture's steps as they are recorded. A step lasts from one beginning of a process's
-// step range to the next, and that range is known by its name, as in `analyze`.
+// step range to the next, and that range is known by its name, as in `analyze`. A server's
+// step is judged by those of its phase, in proportion to its tokens.
 #pragma once
 #include "base/map.h"
+#include "model/serving.h"
 #include "read/session/folder.h"
 
 enum {
     REMEMBERED_STEPS = 31
+};
+
+// The latest steps of one phase.
+struct recent_steps {
+    size_t count;
+    int64_t durations[REMEMBERED_STEPS];
+    double tokens[REMEMBERED_STEPS];
+};
+
+// Of a server's step. Zeroed for any other.
+struct step_size {
+    enum phase phase;
+    double tokens;
+    bool follows_on; // Some of its requests were decoding, so the server was not idle before it.
 };
 
 struct process_steps {
@@ -13,8 +29,8 @@ struct process_steps {
     uint64_t
         name; // How surely it marks steps, and its family. The surest that the process uses holds.
     int64_t began_ns; // Of the step that is on.
-    size_t count;
-    int64_t durations[REMEMBERED_STEPS];
+    struct step_size size;
+    struct recent_steps recent[SERVING_PHASES]; // A job that does not serve uses the first.
 };
 
 struct slow_step {

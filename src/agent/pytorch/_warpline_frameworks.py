@@ -1,0 +1,304 @@
+"""Marks what only a framework knows: a step's batch, and why torch.compile split or compiled again.
+
+_warpline_pytorch.py loads this once the job has imported one of the modules in HOOKS. Only counts
+and places are recorded. No tensor is read, so nothing waits for the GPU.
+"""
+
+from __future__ import annotations
+
+import ctypes as c
+import functools
+import os
+import re
+import sys
+import threading
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable, Iterable
+    from typing import Any
+
+LONGEST_REASON = 200
+
+
+class Recorder:
+    """The functions of pytorch/marks.c. LookupError means that they are not wanted."""
+
+    MODULE, SLOTS = 0x5751, 5
+
+    def __init__(self) -> None:
+        slots = (c.c_void_p * self.SLOTS)()
+        segment = (c.c_size_t * 3)(0, self.SLOTS, c.addressof(slots))
+        agent = c.CDLL(os.environ["NVTX_INJECTION64_PATH"])
+        if not agent.InitializeInjectionNvtxExtension(
+            (c.c_uint64 * 5)(self.MODULE << 32, 1, c.addressof(segment))
+        ):
+            raise LookupError
+        self.report = c.PYFUNCTYPE(None, c.c_char_p)(slots[0])
+        self.capture = c.PYFUNCTYPE(c.c_uint32)(slots[1])
+        self.begin_range = c.PYFUNCTYPE(c.c_uint64, c.c_uint32, c.c_char_p)(slots[2])
+        self.end = c.PYFUNCTYPE(None, c.c_uint32, c.c_uint64)(slots[3])
+        self.add_mark = c.PYFUNCTYPE(None, c.c_char_p)(slots[4])
+        self.failed: set[object] = set()
+
+    def attempt(self, loss: str, action: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+        """The job comes first, whatever this release of its framework lacks."""
+        try:
+            return None if action in self.failed else action(*args, **kwargs)
+        except Exception as error:
+            self.failed.add(action)
+            self.report(f"{loss}: {type(error).__name__}: {error}".encode(errors="replace"))
+            return None
+
+    def begin(self, name: str | None) -> tuple[int, int]:
+        """Returns what end() takes."""
+        capture = self.capture()
+        return (capture, self.begin_range(capture, name.encode())) if capture and name else (0, 0)
+
+    def mark(self, text: str) -> None:
+        self.add_mark(text.encode(errors="replace"))
+
+    def time_calls(self, owner: Any, method: str, loss: str, name: Callable[..., Any]) -> None:
+        """Puts a range around each call. `name` takes the same arguments."""
+        original = getattr(owner, method)
+
+        @functools.wraps(original)
+        def timed(*args: Any, **kwargs: Any) -> Any:
+            if is_being_traced() or not self.capture():
+                return original(*args, **kwargs)
+            begun = self.begin(self.attempt(loss, name, *args, **kwargs))
+            try:
+                return original(*args, **kwargs)
+            finally:
+                self.end(*begun)
+
+        setattr(owner, method, timed)
+
+
+def is_being_traced() -> bool:
+    """Dynamo takes this for a constant, so what it guards leaves nothing in a graph."""
+    return bool(is_dynamo_compiling())
+
+
+is_dynamo_compiling = getattr(
+    getattr(sys.modules.get("torch"), "compiler", None), "is_dynamo_compiling", bool
+)
+
+
+def sums(requests: Iterable[tuple[int, int]]) -> tuple[int, int, int, int, int]:
+    """Of (new tokens, context) pairs: their number, and the servers' sq, sk, sqsq and sqsk."""
+    count = sq = sk = sqsq = sqsk = 0
+    for new, context in requests:
+        count += 1
+        sq += new
+        sk += context
+        sqsq += new * new
+        sqsk += new * context
+    return count, sq, sk, sqsq, sqsk
+
+
+def fields(group: str, requests: Iterable[tuple[int, int]]) -> str:
+    """As SGLang writes them. `group` is c for prefilling requests, and g for decoding ones."""
+    count, sq, sk, sqsq, sqsk = sums(requests)
+    named = {"": count, "_sq": sq, "_sk": sk, "_sqsq": sqsq, "_sqsk": sqsk}
+    return "".join(f" {group}{key}={value}" for key, value in named.items()) if count else ""
+
+
+def name_vllm_step(_worker: Any, scheduler_output: Any, *_args: Any, **_kwargs: Any) -> str | None:
+    """The name that vLLM gives under its own profiler, with detailed annotations."""
+    scheduled = scheduler_output.num_scheduled_tokens
+    if not scheduled:
+        return None
+    new = {it.req_id: it.num_computed_tokens for it in scheduler_output.scheduled_new_reqs}
+    cached = scheduler_output.scheduled_cached_reqs
+    computed = dict(zip(cached.req_ids, cached.num_computed_tokens))
+    outputs = dict(zip(cached.req_ids, getattr(cached, "num_output_tokens", ())))
+    prefills, decodes = [], []
+    for request, tokens in scheduled.items():
+        if request in new:
+            prefills.append((tokens, new[request] + tokens))
+        elif outputs.get(request, tokens == 1):
+            decodes.append((tokens, computed.get(request, 0) + tokens))
+        else:
+            prefills.append((tokens, computed.get(request, 0) + tokens))
+    context, generation = ("{}(sq{}sk{}sqsq{}sqsk{})".format(*sums(g)) for g in (prefills, decodes))
+    return f"execute_{sum(scheduled.values())}_context_{context}_generation_{generation}"
+
+
+def name_sglang_step(runner: Any, forward_batch: Any, *_args: Any, **_kwargs: Any) -> str | None:
+    batch, mode = forward_batch, forward_batch.forward_mode.name
+    if mode == "IDLE":
+        return None
+    head = f"bs={batch.batch_size}"
+    if getattr(runner, "is_draft_worker", False):
+        return f"step[{'DRAFT_EXTEND' if 'EXTEND' in mode else 'DRAFT'} {head}]"
+    if mode in ("EXTEND", "MIXED") and batch.extend_seq_lens_cpu is not None:
+        lengths = zip(batch.extend_seq_lens_cpu, batch.extend_prefix_lens_cpu)
+        requests = [(int(new), int(new) + int(prefix)) for new, prefix in lengths]
+        decodes = [it for it in requests if mode == "MIXED" and it[0] == 1]
+        prefills = [it for it in requests if mode != "MIXED" or it[0] != 1]
+        return f"step[{mode} {head}{fields('c', prefills)}{fields('g', decodes)}]"
+    if mode == "DECODE" and getattr(batch, "seq_lens_cpu", None) is not None:
+        return f"step[{mode} {head}{fields('g', ((1, n) for n in batch.seq_lens_cpu.tolist()))}]"
+    return f"step[{mode} {head} toks={len(batch.input_ids)}]"
+
+
+def hook_vllm(recorder: Recorder, module: Any) -> None:
+    recorder.time_calls(module.Worker, "execute_model", "vLLM has no steps", name_vllm_step)
+
+
+def hook_sglang(recorder: Recorder, module: Any) -> None:
+    recorder.time_calls(module.ModelRunner, "forward", "SGLang has no steps", name_sglang_step)
+
+
+class Generation:
+    """One call of generate(). A step lasts from one pass's prepared inputs to the next's."""
+
+    def __init__(self, model: Any, caller: Generation | None) -> None:
+        self.model, self.caller = model, caller
+        self.step = (0, 0)
+        self.context = 0
+        self.embedded = 0  # The length of a prompt that was given as embeddings.
+        self.has_drafts = False
+
+    def name_step(self, input_ids: Any, options: Any, inputs: Any) -> str | None:
+        keys = "decoder_input_ids", "input_ids", "inputs_embeds"
+        key = next((key for key in keys if inputs.get(key) is not None), None)
+        if not key or len(getattr(input_ids, "shape", ())) < 2:
+            return None
+        size, new = inputs[key].shape[:2]
+        is_prefill = not self.context or options.get("is_first_iteration")
+        if key == "inputs_embeds" and not self.context:
+            self.embedded = new
+        length = self.embedded + input_ids.shape[1]
+        self.context = max(length, self.context + new) if is_prefill else length
+        if self.caller:
+            # A prefill's drafts belong to no round.
+            return f"generate[DRAFT bs={size}]" if self.caller.context else None
+        mode = "EXTEND" if is_prefill else "VERIFY" if self.has_drafts else "DECODE"
+        self.has_drafts = False
+        batch = fields("c" if is_prefill else "g", [(new, self.context)] * size)
+        return f"generate[{mode} bs={size}{batch}]"
+
+
+def hook_generate(recorder: Recorder, module: Any) -> None:
+    mixin, thread = module.GenerationMixin, threading.local()
+    generate, prepare = mixin.generate, mixin.prepare_inputs_for_generation
+
+    def end_step(generation: Generation) -> None:
+        recorder.end(*generation.step)
+        generation.step = (0, 0)
+
+    @functools.wraps(generate)
+    def marked_generate(self: Any, *args: Any, **kwargs: Any) -> Any:
+        if is_being_traced():
+            return generate(self, *args, **kwargs)
+        caller = getattr(thread, "generation", None)
+        if caller and not getattr(kwargs.get("generation_config"), "is_assistant", False):
+            return generate(self, *args, **kwargs)  # It is a part of its caller's step.
+        if caller:
+            end_step(caller)
+            caller.has_drafts = True
+        thread.generation = own = Generation(self, caller)
+        try:
+            return generate(self, *args, **kwargs)
+        finally:
+            end_step(own)
+            thread.generation = caller
+
+    @functools.wraps(prepare)
+    def marked_prepare(self: Any, *args: Any, **kwargs: Any) -> Any:
+        inputs = prepare(self, *args, **kwargs)
+        own = None if is_being_traced() else getattr(thread, "generation", None)
+        if own and own.model is self:
+            ids = args[0] if args else kwargs.get("input_ids")
+            name = recorder.attempt(
+                "generate() has no steps", Generation.name_step, own, ids, kwargs, inputs
+            )
+            end_step(own)
+            own.step = recorder.begin(name)
+        return inputs
+
+    mixin.generate, mixin.prepare_inputs_for_generation = marked_generate, marked_prepare
+
+
+def without_values(reason: str) -> str:
+    """A guard may compare with a prompt or a list of tokens, and ends in the line's source."""
+    line = reason.strip().partition("\n")[0].partition("  #")[0].strip()
+    line = re.sub(r"^\d+/\d+(_\d+)?: ", "", line)
+    # A quoted name is kept where it says which tensor, variable or attribute is meant.
+    kept = r"(?<=\[)'[A-Za-z_][\w.]*'(?=\])|\[\d+\]|(?<=tensor )'\S+'"
+    for match in re.finditer(rf"({kept})|['\"]|(?<=[=,] )[a-z]*[\[({{]", line):
+        if not match[1]:
+            return line[: match.start()][:LONGEST_REASON] + "..."
+    return line[:LONGEST_REASON]
+
+
+def function_name(name: str) -> str:
+    """Dynamo renames the rest of a function after each break."""
+    return re.sub(r"^(?:torch_dynamo_resume_in_)+(.*?)(?:_at_\d+)+$", r"\1", name)
+
+
+def hook_compilation(recorder: Recorder, module: Any) -> None:
+    recorder.time_calls(module, "_compile", "", lambda *_args, **_kwargs: "pytorch compilation")
+    find_reasons = module.get_and_maybe_log_recompilation_reasons
+
+    def mark(reasons: list[str], _entries: Any, frame: Any, *_args: Any, **_kwargs: Any) -> None:
+        code = frame.f_code
+        place = f"{code.co_filename}:{code.co_firstlineno} in {function_name(code.co_name)}"
+        reason = without_values(reasons[0]) if reasons else "PyTorch names no guard"
+        recorder.mark(f"recompilation at {place}: {reason}")
+
+    @functools.wraps(find_reasons)
+    def marked_reasons(*args: Any, **kwargs: Any) -> Any:
+        reasons = find_reasons(*args, **kwargs)
+        recorder.attempt("recompilations have no reasons", mark, reasons, *args, **kwargs)
+        return reasons
+
+    module.get_and_maybe_log_recompilation_reasons = marked_reasons
+
+
+def hook_graph_breaks(recorder: Recorder, module: Any) -> None:
+    """Dynamo logs each break through one function, whether or not its log is on."""
+    translator = module.InstructionTranslatorBase
+    owner = translator if hasattr(translator, "log_graph_break") else module
+    log = owner.log_graph_break
+
+    def mark(*args: Any, **kwargs: Any) -> None:
+        import inspect
+
+        given = inspect.signature(log).bind(*args, **kwargs).arguments
+        error = given.get("exc")
+        if getattr(error, "logged", False):
+            return
+        stack = given.get("user_stack") or getattr(error, "real_stack", None)
+        stack = stack or sys.modules["torch"]._guards.TracingContext.extract_stack()
+        if stack:
+            place = f"{stack[-1].filename}:{stack[-1].lineno} in {function_name(stack[-1].name)}"
+            reason = getattr(error, "gb_type", None) or without_values(str(given.get("reason", "")))
+            recorder.mark(f"graph break at {place}: {reason}")
+
+    @functools.wraps(log)
+    def marked_log(*args: Any, **kwargs: Any) -> Any:
+        recorder.attempt("graph breaks are not recorded", mark, *args, **kwargs)
+        return log(*args, **kwargs)
+
+    owner.log_graph_break = marked_log
+
+
+HOOKS = {
+    "vllm.v1.worker.gpu_worker": (hook_vllm, "vLLM has no steps"),
+    "sglang.srt.model_executor.model_runner": (hook_sglang, "SGLang has no steps"),
+    "transformers.generation.utils": (hook_generate, "generate() has no steps"),
+    "torch._dynamo.convert_frame": (hook_compilation, "recompilations have no reasons"),
+    "torch._dynamo.symbolic_convert": (hook_graph_breaks, "graph breaks are not recorded"),
+}
+
+
+def attach(module: Any) -> None:
+    try:
+        recorder = Recorder()
+    except LookupError:
+        return
+    hook, loss = HOOKS[module.__name__]
+    recorder.attempt(loss, hook, recorder, module)

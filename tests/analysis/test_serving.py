@@ -1,0 +1,177 @@
+"""A server's steps: their batches, and what is slow for its batch."""
+
+import csv
+import json
+from pathlib import Path
+
+import pytest
+from made import MS, US, Trace, columns
+from served import Server, name_of
+from support import ROOT, shared_data, stats, warpline
+
+BATCH = ("Phase", "Requests", "Steps", "Tokens")
+
+
+def finding(path, rule):
+    found = json.loads(warpline("analyze", "--json", path).stdout)
+    return next((it for it in found if it["rule"] == rule), None)
+
+
+def slow_steps(path):
+    return {row["Step"]: row["Cause"] for row in stats(path, "step_sum") if row["Outlier"]}
+
+
+@pytest.mark.parametrize(
+    ("file", "batch"),
+    [
+        ("known/single/sglang-decode", ("decode", 32, 1, 32)),
+        ("known/single/vllm-piecewise", ("mixed", 46, 1, 8192)),
+        ("public/llm-b200", ("prefill", 1, 1, 888)),
+        ("public/sglang-prefill-decode", ("prefill", 15, 1, 15360)),
+        ("public/vllm-graph-amd", ("decode", 32, 1, 32)),
+    ],
+)
+def test_real_servers_give_their_batch(file, batch):
+    assert columns(stats(shared_data(f"{file}.json.gz"), "batch_sum"), *BATCH) == [batch]
+
+
+@pytest.mark.parametrize(
+    ("name", "batch"),
+    [
+        ("execute_context_2(6144)_generation_3(3)", ("mixed", 5, 6147, None)),
+        ("execute_new_1_cached_0", ("prefill", 1, None, None)),
+        ("step[DECODE bs=4 g_sq=8 g_sqsq=16 g_sqsk=800 g_sk=400]", ("decode", 4, 8, 100)),
+        ("step[MIXED bs=2 c=1 g=1 c_sq=5 c_sk=8 g_sq=1 g_sk=12]", ("mixed", 2, 6, 10)),
+        ("step[MIXED bs=2]", ("mixed", 2, None, None)),
+        ("[Executor] _forward_step 65: 0 ctx reqs, 7 gen reqs", ("decode", 7, 7, None)),
+        (f"step[DECODE bs={'9' * 30}]", ("decode", 10**15, 10**15, None)),
+    ],
+)
+def test_what_a_name_does_not_say_is_left_empty(name, batch):
+    rows = stats(Trace().range(name, 0, MS).save(), "batch_sum")
+    assert columns(rows, "Phase", "Requests", "Tokens", "Context") == [batch]
+
+
+def test_a_speculative_round_has_its_drafts_and_verification_as_phases():
+    path = ROOT / "tests/data/advice/speculative.json.gz"
+    (row,) = stats(path, "batch_sum")
+    assert columns([row], "Phase", "Requests", "Steps") == [("decode", 8, 12)]
+    assert row["Med (ns)"] == pytest.approx(13.5 * MS, rel=0.01)
+    assert {row["Phase"] for row in stats(path, "phase_sum")} >= {"draft", "verify"}
+
+
+def test_paged_attention_costs_what_tracelens_publishes():
+    trace = shared_data("public/vllm-graph-amd.json.gz")
+    with trace.with_name("vllm-graph-amd.ops.csv").open() as table:
+        (theirs,) = [row for row in csv.DictReader(table) if "unified_attention" in row["Operator"]]
+    capture = "--graph-capture", trace.with_name("vllm-graph-amd.capture.json.gz")
+    rows = stats(trace, "roofline_sum", *capture)
+    (ours,) = [row for row in rows if row["Operator"] == theirs["Operator"]]
+    assert ours["GFLOP"] == pytest.approx(float(theirs["GFLOP per Call"]), rel=1e-5)
+    assert ours["MB"] * 1e6 / 2**20 == pytest.approx(float(theirs["MiB per Call"]), rel=1e-5)
+
+
+def test_decoding_is_set_against_reading_the_weights_and_the_cache_once():
+    trace = Trace().add("device", name="NVIDIA H100 80GB HBM3")
+    trace.range(name_of([], [(1, 50_000)] * 4), 0, 2 * MS)
+    operators = {
+        "aten::mm": "[[4,8192],[8192,8192]]",
+        "vllm::unified_attention": "[[4,32,128],[4,8,128],[4,8,128]]",
+    }
+    for at, (operator, shapes) in enumerate(operators.items()):
+        types = "[c10::Half,c10::Half,c10::Half]"
+        trace.range(operator, at * MS, 9 * US, kind="operator", shapes=shapes, types=types)
+        trace.launch("kernel", at * MS + US, at * MS + 10 * US, 900 * US)
+    read = 8192 * 8192 * 2 + 4 * 50_000 * 8 * 128 * 2 * 2 + 4 * 32 * 128 * 2 * 2
+    (row,) = stats(trace.save(), "batch_sum")
+    assert row["Memory Floor (ns)"] == pytest.approx(read / 3350, rel=1e-4)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_planted_stalls_are_found_with_their_causes_and_little_else(seed):
+    server = Server(seed, stalls=50)
+    slow = slow_steps(server.trace.save())
+    assert len(server.stalls) == 50
+    assert sum(slow.get(step, "").startswith(cause) for step, cause in server.stalls.items()) >= 48
+    assert len(slow.keys() - server.stalls.keys()) <= 3
+    evidence = finding("t.wpl", "slow_for_its_batch")["evidence"]
+    assert "garbage collection" in evidence
+    assert "the scheduler" in evidence
+
+
+def test_a_summary_counts_the_same_tokens_and_the_same_slow_steps():
+    server = Server(4, steps=600, stalls=10)
+    rows = stats(server.trace.save(), "batch_sum")
+    assert sum(row["Decoded"] for row in rows) == server.decoded
+    assert sum(row["Tokens"] for row in rows) == server.decoded + server.prompt_tokens
+    warpline("export", "--type", "summary", "-o", "summary.wpl", "t.wpl")
+    assert stats("summary.wpl", "batch_sum") == rows
+    assert slow_steps("summary.wpl") == slow_steps("t.wpl") != {}
+
+
+def test_neither_a_long_prompt_nor_a_lack_of_traffic_is_slow():
+    path = Server(5, arrivals=0.01).trace.save()
+    assert slow_steps(path) == {}
+    assert finding(path, "slow_for_its_batch") is None
+    assert "between a server's steps, taken to be idle" in warpline("analyze", path).stdout
+
+
+def test_one_prompt_far_longer_than_the_rest_is_not_slow_but_holds_decoding_up():
+    trace, now = Trace(), 0
+    for step in range(60):
+        tokens = 4000 if step == 30 else 20 + step if step % 3 == 0 else 0
+        time = max(10 * MS, 550 * US * tokens * (tokens > 100))
+        trace.range(name_of([(tokens, tokens)] * (tokens > 0), [(1, 100 + step)]), now, time)
+        now += time
+    assert slow_steps(trace.save()) == {}
+    evidence = finding("t.wpl", "decode_behind_prefill")["evidence"]
+    assert "of 4000 tokens, held up 1 request for 2.2" in evidence
+
+
+def test_a_batch_that_no_graph_holds_is_named():
+    trace, now, eager = Trace(), 0, set()
+    for step in range(80):
+        size = 33 if step % 5 == 4 else 8 + step % 25
+        time = 12 * MS if size > 32 else 4 * MS
+        trace.range(f"step[DECODE bs={size}]", now, time)
+        if size > 32:
+            eager.add(step)
+            trace.launch("kernel", now + 7 * MS, now + 8 * MS, 4 * MS - US)
+        else:
+            shared = {"correlation": next(trace.correlations)}
+            trace.call("cudaGraphLaunch", now, US, **shared)
+            trace.kernel("kernel", now + US, 4 * MS - 2 * US, **shared)
+        now += time
+    assert slow_steps(trace.save()).keys() == eager
+    assert finding("t.wpl", "slow_for_its_batch")["subject"] == "running without a CUDA graph"
+
+
+def test_ranks_share_their_tokens():
+    trace = Trace()
+    for rank in range(2):
+        trace.add("process", pid=rank + 1, rank=rank)
+        trace.range("step[DECODE bs=4]", 0, 2 * MS, process=rank)
+    assert columns(stats(trace.save(), "batch_sum"), "Tokens", "Tokens/s") == [(4, 2000)]
+    assert columns(stats("t.wpl", "batch_sum", "--by-rank=true"), "Rank") == [(0,), (1,)]
+
+
+@pytest.mark.parametrize("speed", [1, 1.1])
+def test_diff_sees_through_another_mix_of_requests(speed):
+    old = Server(6).trace.save("old.wpl")
+    server = Server(7, prompts=(200, 1200), speed=speed)
+    new = server.trace.save("new.wpl")
+    times = [sum(row["Total Time (ns)"] for row in stats(it, "batch_sum")) for it in (old, new)]
+    assert times[1] > times[0] * 1.1 * speed
+    result = warpline("diff", "--json", "--fail-above", "5", old, new, status=int(speed > 1))
+    step = json.loads(result.stdout)["step"]
+    assert step["is_by_batch"]
+    assert step["change_percent"] == pytest.approx((speed - 1) * 100, abs=1.5)
+
+
+def test_diff_says_when_no_batches_are_alike():
+    for path, size in ("old.wpl", 1), ("new.wpl", 64):
+        trace = Trace()
+        for step in range(20):
+            trace.range(f"step[DECODE bs={size}]", step * size * MS, size * MS)
+        trace.save(Path(path))
+    assert "includes the mix of requests" in warpline("diff", "old.wpl", "new.wpl").stdout

@@ -1,0 +1,228 @@
+"""What --pytorch learns from generate(), servers and torch.compile, and the path of a start-up."""
+
+import json
+import re
+import sys
+from collections import Counter
+from pathlib import Path
+
+import pytest
+from jobs import ranges
+from made import MS, Trace, columns
+from support import TORCH_PYTHON, info, run, stats, warpline
+
+
+def profile(*words, python=TORCH_PYTHON, **options):
+    return warpline("profile", "--pytorch", "-o", "out", python, *words, **options)
+
+
+def write(path, text):
+    Path(path).parent.mkdir(parents=True, exist_ok=True)
+    Path(path).write_text(text)
+
+
+def findings(rule):
+    found = json.loads(warpline("analyze", "--json", "out.wpl").stdout)
+    return [finding for finding in found if finding["rule"] == rule]
+
+
+def test_generate_has_the_callers_tokens_and_stalls_and_its_imports_are_pythons_own():
+    result = profile("-X", "importtime", Path(__file__).with_name("serving_job.py"), 16, 10)
+    theirs = json.loads(result.stdout)
+    steps = stats("out.wpl", "step_sum")
+    plain, assisted = steps[: theirs["plain_passes"]], steps[theirs["plain_passes"] :]
+    assert sum(step["Tokens"] for step in plain if step["Phase"] == "prefill") == theirs["prompts"]
+    assert sum(step["Requests"] for step in plain) == theirs["new"]
+    assert set(theirs["stalls"]) <= {step["Step"] for step in plain if step["Outlier"]}
+    assert findings("slow_for_its_batch")
+    # A round is one pass of the large model, however many the small one makes.
+    assert len(assisted) == theirs["passes"] - theirs["plain_passes"]
+    assert any("[VERIFY" in step["Name"] for step in assisted)
+    assert "draft" in {row["Phase"] for row in stats("out.wpl", "phase_sum")}
+
+    rows = stats("out.wpl", "startup_sum")
+    first = min(row["Start (ns)"] for row in rows)
+    assert first + sum(row["Time (ns)"] for row in rows) == steps[0]["Start (ns)"]
+    own_times = re.findall(r"^import time: +(\d+) \|", result.stderr, re.M)
+    imports = {row["Name"]: row["Time (ns)"] for row in rows if row["Stage"] == "import"}
+    assert sum(imports.values()) == pytest.approx(sum(map(int, own_times)) * 1000, rel=0.1)
+    assert {"torch", "transformers"} <= imports.keys()
+
+
+# These two stand in for the servers' classes, with the members that their own annotations read.
+VLLM = """
+from types import SimpleNamespace as Of
+from vllm.v1.worker.gpu_worker import Worker
+def step(tokens, new=(), cached=()):
+    ids, computed, outputs = zip(*cached) if cached else ((), (), ())
+    return Of(num_scheduled_tokens=tokens,
+        scheduled_new_reqs=[Of(req_id=id, num_computed_tokens=done) for id, done in new],
+        scheduled_cached_reqs=Of(req_ids=ids, num_computed_tokens=computed,
+                                 num_output_tokens=outputs))
+def serve(output):
+    assert Worker().execute_model(output) is output
+"""
+SGLANG = """
+from types import SimpleNamespace as Of
+from array import array
+from sglang.srt.model_executor.model_runner import ModelRunner
+ModelRunner().forward(Of(forward_mode=Of(name="EXTEND"), batch_size=2,
+                         extend_seq_lens_cpu=[8, 4], extend_prefix_lens_cpu=[2, 6]))
+ModelRunner().forward(forward_batch=Of(forward_mode=Of(name="DECODE"), batch_size=2,
+                                       seq_lens_cpu=array("i", [11, 11])))
+"""
+
+
+@pytest.fixture
+def vllm():
+    worker = "class Worker:\n def execute_model(self, scheduler_output): return scheduler_output"
+    write("vllm/v1/worker/gpu_worker.py", worker)
+
+
+def test_vllms_steps_get_the_names_that_its_own_profiler_gives(vllm):
+    script = """
+serve(step({"a": 8}, new=[("a", 2)]))
+serve(step({}))
+serve(step({"a": 1, "b": 1}, cached=[("a", 10, 0), ("b", 20, 3)]))
+"""
+    profile("-c", VLLM + script, python=sys.executable)
+    assert [row["Name"] for row in stats("out.wpl", "step_sum")] == [
+        ":execute_8_context_1(sq8sk10sqsq64sqsk80)_generation_0(sq0sk0sqsq0sqsk0)",
+        ":execute_2_context_1(sq1sk11sqsq1sqsk11)_generation_1(sq1sk21sqsq1sqsk21)",
+    ]
+
+
+def test_a_server_that_has_changed_runs_on_with_one_warning(vllm):
+    result = profile("-c", VLLM + "serve(1); serve(2); print('served')", python=sys.executable)
+    assert result.stdout == "served\n"
+    assert sum("vLLM has no steps" in text for text in info("out.wpl")["warnings"]) == 1
+
+
+def test_sglangs_steps_have_their_batch():
+    runner = "class ModelRunner:\n def forward(self, forward_batch): pass"
+    write("sglang/srt/model_executor/model_runner.py", runner)
+    profile("-c", SGLANG, python=sys.executable)
+    rows = columns(stats("out.wpl", "batch_sum"), "Phase", "Requests", "Tokens", "Context")
+    assert rows == [("prefill", 2, 12, 10), ("decode", 2, 2, 11)]
+
+
+@pytest.mark.parametrize(("stall", "snapshots"), [(0, 0), (1.5, 1)])
+def test_only_a_step_that_is_slow_for_its_batch_takes_a_snapshot(vllm, stall, snapshots):
+    script = f"""
+import time
+Worker.execute_model.__wrapped__.__code__ = (lambda self, it: time.sleep(it.time) or it).__code__
+sys.modules[Worker.__module__].time = time
+def take(seconds, output):
+    output.time = seconds
+    serve(output)
+for pause in 0, 0.8:
+    time.sleep(pause)
+    take(0.8, step({{"a": 900}}, new=[("a", 0)]))
+    for done in range(900, 910):
+        take({stall} if pause and done == 905 else 0.03, step({{"a": 1}}, cached=[("a", done, 1)]))
+time.sleep(0.6)
+"""
+    flags = "--pytorch", "--keep-last", "60s", "--snapshot-on", "slow-step:15"
+    result = warpline("profile", *flags, sys.executable, "-c", f"import sys\n{VLLM}{script}")
+    assert result.stderr.count("so a snapshot follows") == snapshots
+
+
+COMPILED = """import time, torch
+def model(x, prompt):
+    x = x.sin() + len(prompt)
+    time.sleep(0.1)
+    if x.sum() > 0:
+        x = x + 1
+    return x.cos()
+def show(graph, inputs):
+    print(graph.code)
+    return graph
+compiled = torch.compile(model, backend=show)
+for rows, prompt in (4, "my secret"), (4, "my secret"), (8, "my secret"), (8, "another secret"):
+    compiled(torch.ones(rows), prompt)
+"""
+
+
+def test_graph_breaks_and_recompilations_are_those_of_torch_logs(monkeypatch):
+    write("job.py", COMPILED)
+    result = profile("job.py")
+    monkeypatch.setenv("TORCH_LOGS", "graph_breaks,recompiles")
+    theirs = run(TORCH_PYTHON, "job.py")
+    assert result.stdout == theirs.stdout  # The graphs.
+
+    rows = stats("out.wpl", "compile_sum")
+    ours = {"graph_break": Counter(), "recompilation": Counter()}
+    for row in rows:
+        ours[row["Kind"]][row["File"], str(row["Line"])] += row["Instances"]
+    breaks = re.findall(r"Graph break.* in user code at (.*):(\d+)", theirs.stderr)
+    assert ours["graph_break"] == Counter(breaks) != Counter()
+    again = re.findall(r"Recompiling function \w+ in (.*):(\d+)", theirs.stderr)
+    assert ours["recompilation"] == Counter(again) != Counter()
+    assert all(row["Reason"].removesuffix("...") in theirs.stderr for row in rows)
+    assert "secret" in theirs.stderr
+    warpline("export", "--type", "sqlite", "-o", "out.sqlite", "out.wpl")
+    assert b"my secret" not in Path("out.sqlite").read_bytes().replace(COMPILED.encode(), b"")
+
+    slow, branch = findings("graph_break")
+    assert slow["where"].endswith("job.py:4 in model")
+    assert slow["cost_ns"] >= 300 * MS
+    assert "branching" in branch["evidence"]
+    assert "size mismatch at index 0" in findings("recompilation")[0]["evidence"]
+    assert ":pytorch compilation" in ranges(report="nvtx_startend_sum")
+
+
+def test_a_delay_in_one_worker_is_found_there_and_not_in_those_that_wait():
+    write("heavy/__init__.py", "import time; time.sleep(0.5)")
+    write(
+        "launch.py",
+        """import heavy, os, time, torch, torch.distributed as dist, torch.multiprocessing as mp
+def work(rank):
+    if rank == 1:
+        time.sleep(1.5)
+    dist.init_process_group("gloo", init_method="file://" + os.path.abspath("store"),
+                            rank=rank, world_size=2)
+    if rank == 0:
+        time.sleep(0.2)
+    for _ in range(3):
+        with torch.profiler.record_function("step"):
+            torch.ones(1)
+mp.start_processes(work, nprocs=2, start_method="fork")
+""",
+    )
+    profile("launch.py")
+    rows = {(row["Stage"], Path(row["Name"]).name): row for row in stats("out.wpl", "startup_sum")}
+    late, heavy = rows["other", "launch.py:4"], rows["import", "heavy"]
+    assert (late["Rank"], heavy["Rank"]) == (1, None)
+    assert late["Time (ns)"] == pytest.approx(1500 * MS, rel=0.2)
+    assert heavy["Time (ns)"] == pytest.approx(500 * MS, rel=0.2)
+    assert sum(row["Time (ns)"] for key, row in rows.items() if "rendezvous" in key) < 750 * MS
+
+
+def test_each_stage_is_known_by_its_frames_also_in_a_child_that_is_waited_for():
+    lib, load = (
+        "/env/lib/python3.12/site-packages",
+        "<frozen importlib._bootstrap>:1:_find_and_load",
+    )
+    stages = [
+        (1, f"{load};{lib}/vllm/a.py:1:<module>;{load};{lib}/sympy/b.py:1:<module>"),
+        (1, f"{load};{lib}/vllm/a.py:1:<module>;{load};/env/lib/python3.12/re.py:1:<module>"),
+        (2, f"{lib}/safetensors/torch.py:1:load_file"),
+        (1, f"{lib}/vllm/v1/worker/r.py:1:R.capture_model;{lib}/triton/compiler/c.py:1:compile"),
+        (1, f"{lib}/vllm/v1/worker/r.py:1:R.capture_model"),
+    ]
+    trace = Trace().add("process", pid=1).add("process", pid=2, parent_pid=1)
+    for at in range(0, 500, 10):
+        pid, stack = stages[at // 100]
+        sample = {"start": at * MS, "value": 10 * MS}
+        trace.add("python_sample", process=pid - 1, thread=pid, stack=f"a.py:1:f;{stack}", **sample)
+        if pid == 2:
+            wait = "a.py:1:f;/env/lib/python3.12/subprocess.py:1:wait"
+            trace.add("python_sample", thread=1, stack=wait, thread_state=2, **sample)
+    rows = stats(trace.range("step", 500 * MS, MS).save(), "startup_sum")
+    assert columns(rows, "Stage", "Name", "PID", "Time (ns)") == [
+        ("import", "sympy", 1, 100 * MS),
+        ("import", "vllm", 1, 100 * MS),
+        ("weights", "loading", 2, 100 * MS),
+        ("compile", "Triton", 1, 100 * MS),
+        ("graph_capture", "CUDA graphs", 1, 100 * MS),
+    ]
