@@ -19,7 +19,7 @@ def name_of(prefills, decodes):
 
 
 def time_of(requests):
-    """No straight line: tokens are padded to eights, and reading the weights hides the first 128."""
+    """No straight line: tokens are padded to eights, and the weights hide the first 128."""
     padded = -(-sum(new for new, _ in requests) // 8) * 8
     attention = sum(40 * context + 4 * new * context for new, context in requests)
     return max(6 * MS + 20 * US * padded, 67 * US * padded) + attention

@@ -8,7 +8,8 @@ import { tableNotes } from "./tables.js";
 const MOST_USUAL_POINTS = 600;
 const PERIODS = 60;
 
-/** Those of the first process that has any, since ranks share their batches. @param {Table} table */
+/** Those of the first process that has any, since ranks share their batches.
+ * @param {Table} table */
 function servedSteps(table) {
   const steps = table.rows.map((row) => {
     const [pid, number, start, duration, waited, tokens, expected] =
@@ -44,7 +45,8 @@ function timeByTokens(steps, guide) {
     ...fitted.map((step) => placeAt(box("fitted"), x.place(step.tokens), y.place(step.expected))));
 }
 
-/** A step's tokens are spread evenly over its time. @param {ReturnType<typeof servedSteps>} steps */
+/** A step's tokens are spread evenly over its time.
+ * @param {ReturnType<typeof servedSteps>} steps */
 function throughput(steps) {
   const last = steps[steps.length - 1];
   const [begin, period] = [steps[0].start, (last.start + last.time - steps[0].start) / PERIODS];
@@ -56,7 +58,8 @@ function throughput(steps) {
   const highest = Math.max(...rates);
   const bars = rates.map((rate, at) => {
     const made = box("step compute");
-    made.title = `From ${formatTime(begin + at * period)}: ${formatNumber(Math.round(rate))} tokens/s`;
+    made.title = `From ${formatTime(begin + at * period)}: ` +
+      `${formatNumber(Math.round(rate))} tokens/s`;
     made.style.height = `${rate / highest * 100}%`;
     return made;
   });

@@ -4,8 +4,10 @@ _warpline_pytorch.py loads this once the job has imported one of the modules in 
 and places are recorded. No tensor is read, so nothing waits for the GPU.
 """
 
+# ruff: noqa: B905 (Python 3.8 has no strict zip)
 from __future__ import annotations
 
+import contextlib
 import ctypes as c
 import functools
 import os
@@ -286,12 +288,125 @@ def hook_graph_breaks(recorder: Recorder, module: Any) -> None:
     owner.log_graph_break = marked_log
 
 
+class FusedSources(threading.local):
+    """Tells which lines each call in Inductor's generated files came from.
+
+    Inductor's own provenance is a part of its cache keys, so it stays off. It is still asked for
+    each kernel, in the order of the calls that it writes.
+    """
+
+    def __init__(self) -> None:
+        self.kernels: list[tuple[str, int, list[str]]] = []  # With their graphs and sources.
+
+    def note_kernel(self, node_schedule: Any, kernel_name: str, is_extern: bool = False) -> None:
+        if is_extern:
+            exact = node_schedule.origin_node
+            origins = [exact] if exact else list(node_schedule.origins)
+        else:
+            nodes = (getattr(scheduled, "node", None) for scheduled in node_schedule)
+            origins = [origin for node in nodes if node is not None for origin in node.origins]
+        sources = sorted({source for source in map(source_of, origins) if source})
+        graph = id(sys.modules["torch._inductor.virtualized"].V.graph)
+        self.kernels.append((kernel_name, graph, sources))
+
+    def calls_in(self, path: str) -> dict[int, list[str]]:
+        """By line. A kernel is left out unless its calls can be paired with its notes."""
+        lines: dict[str, list[int]] = {}
+        with open(path, encoding="utf-8") as file:
+            for number, text in enumerate(file, 1):
+                if call := re.match(r" +(?:\w+ = )?([\w.]+?)(?:\.run)?\(", text):
+                    lines.setdefault(call[1], []).append(number)
+        notes: dict[str, list[tuple[int, list[str]]]] = {}
+        for name, graph, sources in self.kernels:
+            notes.setdefault(name, []).append((graph, sources))
+        calls = {}
+        for name, noted in notes.items():
+            if len(lines.get(name, ())) == len(noted) and len({graph for graph, _ in noted}) == 1:
+                calls.update(zip(lines[name], (sources for _, sources in noted)))
+        return calls
+
+
+fused = FusedSources()
+marked_files: dict[str, dict[int, list[str]]] = {}
+NO_SOURCES = "fused kernels have no lines"
+
+
+def source_of(node: Any) -> str | None:
+    """A graph node's innermost line outside PyTorch, and its module."""
+    frames = re.findall(r'File "(.*)", line (\d+), in (\S+)', node.meta.get("stack_trace") or "")
+    pytorch = os.path.dirname(sys.modules["torch"].__file__ or "") + os.sep
+    frames = [frame for frame in frames if not frame[0].startswith(pytorch)]
+    if not frames:
+        return None
+    modules = node.meta.get("nn_module_stack") or node.meta.get("fwd_nn_module_stack") or {}
+    path = list(modules.values())[-1][0] if modules else ""
+    # L['self']._modules['layers'][0].mlp is layers.0.mlp.
+    parts = re.findall(r"\w+", path.partition("]")[2])
+    module = ".".join(part for part in parts if part not in ("_modules", "_orig_mod"))
+    file, line, function = frames[-1]
+    return f"{file}:{line} in {function_name(function)}: {module}"
+
+
+def mark_sources(recorder: Recorder, path: str, calls: dict[int, list[str]]) -> None:
+    """Equal graphs share a file. If their lines differ, or are unknown, none is believed."""
+    earlier = marked_files.setdefault(path, calls)
+    for line, sources in earlier.items():
+        if earlier is calls or calls.get(line) != sources:
+            for source in sources if earlier is calls else [""]:
+                recorder.mark(f"{path}:{line} in call is fused from {source}")
+
+
+def hook_kernels(recorder: Recorder, module: Any) -> None:
+    note = module.set_kernel_post_grad_provenance_tracing
+
+    @functools.wraps(note)
+    def noted(*args: Any, **kwargs: Any) -> Any:
+        recorder.attempt(NO_SOURCES, FusedSources.note_kernel, fused, *args, **kwargs)
+        return note(*args, **kwargs)
+
+    module.set_kernel_post_grad_provenance_tracing = noted
+
+
+def hook_generated_files(recorder: Recorder, module: Any) -> None:
+    generate = module.GraphLowering.compile_to_module
+
+    def mark(generated: Any) -> None:
+        mark_sources(recorder, generated.__file__, fused.calls_in(generated.__file__))
+
+    @functools.wraps(generate)
+    def marked(*args: Any, **kwargs: Any) -> Any:
+        outer, fused.kernels = fused.kernels, []
+        try:
+            generated = generate(*args, **kwargs)
+            recorder.attempt(NO_SOURCES, mark, generated)
+            return generated
+        finally:
+            fused.kernels = outer
+
+    module.GraphLowering.compile_to_module = marked
+
+
+def hook_cached_files(recorder: Recorder, module: Any) -> None:
+    load = module.CompiledFxGraph.after_deserialization
+
+    @functools.wraps(load)
+    def marked(*args: Any, **kwargs: Any) -> Any:
+        path = load(*args, **kwargs)
+        recorder.attempt(NO_SOURCES, mark_sources, recorder, path, {})
+        return path
+
+    module.CompiledFxGraph.after_deserialization = marked
+
+
 HOOKS = {
-    "vllm.v1.worker.gpu_worker": (hook_vllm, "vLLM has no steps"),
-    "sglang.srt.model_executor.model_runner": (hook_sglang, "SGLang has no steps"),
-    "transformers.generation.utils": (hook_generate, "generate() has no steps"),
-    "torch._dynamo.convert_frame": (hook_compilation, "recompilations have no reasons"),
-    "torch._dynamo.symbolic_convert": (hook_graph_breaks, "graph breaks are not recorded"),
+    "vllm.v1.worker.gpu_worker": hook_vllm,
+    "sglang.srt.model_executor.model_runner": hook_sglang,
+    "transformers.generation.utils": hook_generate,
+    "torch._dynamo.convert_frame": hook_compilation,
+    "torch._dynamo.symbolic_convert": hook_graph_breaks,
+    "torch._inductor.debug": hook_kernels,
+    "torch._inductor.graph": hook_generated_files,
+    "torch._inductor.output_code": hook_cached_files,
 }
 
 
@@ -300,5 +415,10 @@ def attach(module: Any) -> None:
         recorder = Recorder()
     except LookupError:
         return
-    hook, loss = HOOKS[module.__name__]
-    recorder.attempt(loss, hook, recorder, module)
+    hook = HOOKS[module.__name__]
+    if module.__name__.startswith("torch."):
+        # Optimisers import the compiler too, so a release that lacks these functions is no loss.
+        with contextlib.suppress(AttributeError):
+            hook(recorder, module)
+    else:
+        recorder.attempt(f"{module.__name__} has no steps", hook, recorder, module)

@@ -240,6 +240,9 @@ for framework in (
     "transformers.generation.utils",
     "torch._dynamo.convert_frame",
     "torch._dynamo.symbolic_convert",
+    "torch._inductor.debug",
+    "torch._inductor.graph",
+    "torch._inductor.output_code",
 ):
     watcher.when_imported(framework, mark_framework)
 if "WARPLINE_SAMPLER_PID" in os.environ:

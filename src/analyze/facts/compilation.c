@@ -1,7 +1,7 @@
 // Graph breaks and recompilations, from the marks that --pytorch leaves, each with what it cost.
 // A mark reads "graph break at FILE:LINE in FUNCTION: REASON".
+#include "analyze/facts/marks.h"
 #include "analyze/facts/parts.h"
-#include "base/parse.h"
 #include "trace/patterns.h"
 
 enum {
@@ -21,38 +21,16 @@ static void compiler_events_deinit(struct compiler_events *events)
     map_deinit(&events->break_of_line);
 }
 
-static uint64_t key_of_line(struct frame frame)
-{
-    return (uint64_t)frame.file << 32 | (uint32_t)frame.line;
-}
-
-// Takes what precedes `separator` off `rest`. Leaves `rest` empty if it lacks that.
-static struct str take_until(struct str *rest, const char *separator)
-{
-    const char *found = memmem(rest->bytes, rest->length, separator, strlen(separator));
-    struct str head = {rest->bytes, found ? (size_t)(found - rest->bytes) : rest->length};
-    *rest = str_after(*rest, separator);
-    return head;
-}
-
 // Leaves the stack 0 if the text has another form.
 static struct error *read_mark(const struct trace *trace, struct str text, struct incident *out)
 {
-    struct str reason = text, place = take_until(&reason, ": ");
-    size_t colon = place.length;
-    while (colon > 0 && place.bytes[colon - 1] != ':')
-        colon--;
-    struct str function = {place.bytes + colon, place.length - colon};
-    struct frame frame = {0};
-    struct error *err = parse_integer(take_until(&function, " in "), 0, INT32_MAX, &frame.line);
-    if (err || colon == 0) {
-        error_destroy(err);
+    struct str reason = text;
+    struct frame frame;
+    TRY(read_place(trace->names, take_until(&reason, ": "), &frame));
+    if (!frame.file)
         return NULL;
-    }
     name_id subject;
     stack_id line;
-    TRY(names_intern(trace->names, (struct str){place.bytes, colon - 1}, &frame.file));
-    TRY(names_intern(trace->names, function, &frame.function));
     TRY(names_intern(trace->names, reason, &subject));
     TRY(stacks_intern(trace->stacks, frame, &line));
     out->subject = subject;

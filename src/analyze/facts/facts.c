@@ -26,6 +26,11 @@ static bool needs_activities(unsigned wanted)
            wants(wanted, FACTS_HOST_USAGE);
 }
 
+static bool needs_marks(unsigned wanted)
+{
+    return wants(wanted, FACTS_USAGE) || wants(wanted, FACTS_GRAPH);
+}
+
 kind_set events_for(unsigned wanted)
 {
     return (wants(wanted, FACTS_CHECK) ? CHECK_KINDS : 0) |
@@ -34,8 +39,9 @@ kind_set events_for(unsigned wanted)
            (needs_origins(wanted) ? ORIGIN_KINDS | KIND(NVTX_STARTEND) : 0) |
            (wants(wanted, FACTS_OPERATOR_CPU) ? KINDS(OPERATOR, NVTX_PUSHPOP) : 0) |
            (wants(wanted, FACTS_MEMORY) ? KIND(TENSOR_MEMORY) : 0) |
+           (needs_marks(wanted) ? KIND(NVTX_MARK) : 0) |
            (needs_activities(wanted) ? KINDS(PYTHON_CALL, PYTHON_SAMPLE) : 0) |
-           (wants(wanted, FACTS_GRAPH) ? DEPENDENCY_KINDS | UNENDED_KINDS | KIND(NVTX_MARK) : 0);
+           (wants(wanted, FACTS_GRAPH) ? DEPENDENCY_KINDS | UNENDED_KINDS : 0);
 }
 
 static kind_set rows_for(unsigned wanted)
@@ -68,13 +74,14 @@ void facts_select(unsigned wanted, struct selection *selection)
         collectives_select(selection);
     if (needs_origins(wanted))
         origins_select(selection);
+    if (needs_marks(wanted))
+        selection_add(selection, KIND(NVTX_MARK), FIELDS(START, NAME, THREAD));
     if (needs_activities(wanted))
         selection_add(selection, KINDS(NVTX_PUSHPOP, MEMCPY),
                       FIELDS(STACK, BYTES, SOURCE_MEMORY, TARGET_MEMORY));
     if (wants(wanted, FACTS_GRAPH)) {
         dependencies_select(selection);
         incidents_select(selection);
-        selection_add(selection, KIND(NVTX_MARK), FIELDS(START, NAME, THREAD));
     }
 }
 

@@ -1,4 +1,5 @@
 // GPU time by kernel and origin, and each step's arithmetic against the GPU's peak.
+#include "analyze/facts/fused_sources.h"
 #include "analyze/facts/parts.h"
 #include "analyze/replay/replay.h"
 #include "analyze/roofline/costs.h"
@@ -200,15 +201,21 @@ struct error *measure_usage(struct analysed *capture, unsigned wanted, struct fa
     for (size_t i = 0; model->launches.count < model->work.count && i < model->work.count; i++)
         if (model->call_of[i] == NO_ITEM)
             TRY(add_work(&measuring, origins, phases, &model->work.items[i], facts));
-    return wants(wanted, FACTS_USAGE)
-               ? ARRAY_APPEND(&facts->usages, measuring.usages.items, measuring.usages.count)
-               : NULL;
+    if (!wants(wanted, FACTS_USAGE))
+        return NULL;
+    size_t first = facts->usages.count;
+    TRY(ARRAY_APPEND(&facts->usages, measuring.usages.items, measuring.usages.count));
+    CLEANUP(fused_sources_deinit) struct fused_sources sources = {0};
+    TRY(fused_sources_init(&sources, model));
+    return share_among_sources(&sources, first, facts);
 }
 
 // Without GPU work, the time is the main thread's, wherever an operator, module, phase or sample
 // says where it was.
 struct error *measure_host_usage(struct activities *activities, struct facts *facts)
 {
+    CLEANUP(fused_sources_deinit) struct fused_sources sources = {0};
+    TRY(fused_sources_init(&sources, activities->model));
     const struct analysed *capture = activities->capture;
     struct thread_pair threads = {{capture->loop.main_thread, capture->loop.main_thread}};
     struct interval span = recorded_span(&capture->model);
@@ -220,8 +227,9 @@ struct error *measure_host_usage(struct activities *activities, struct facts *fa
         TRY(look_at(activities, threads, time, &until, &moment));
         if (!moment.phase && !moment.origin.module && !moment.origin.stack && !moment.operator)
             continue;
-        stack_id line;
-        TRY(find_line(&activities->lines, moment.origin.stack, &line));
+        stack_id line = find_fused_call(&sources, moment.origin.stack);
+        if (!line)
+            TRY(find_line(&activities->lines, moment.origin.stack, &line));
         TRY(key_set_add(&keys, (int64_t[]){moment.phase, moment.origin.module, line}, &number));
         if (first + number == facts->usages.count)
             TRY(ARRAY_PUSH(&facts->usages, (struct usage){.phase = moment.phase,
@@ -230,5 +238,5 @@ struct error *measure_host_usage(struct activities *activities, struct facts *fa
                                                           .is_on_host = true}));
         facts->usages.items[first + number].time += until - time;
     }
-    return NULL;
+    return share_among_sources(&sources, first, facts);
 }

@@ -93,6 +93,18 @@ static struct error *build_shapes(const struct request *request, const struct tr
     return NULL;
 }
 
+static void note_shares(const struct usage_sums *sums, struct table *table)
+{
+    bool is_shared = false;
+    for (const struct facts *facts = sums->job->items; facts < sums->job->items + sums->job->count;
+         facts++)
+        for (size_t i = 0; i < facts->usages.count; i++)
+            is_shared |= facts->usages.items[i].is_shared != 0;
+    if (is_shared)
+        table_note(table, "the time of a kernel that torch.compile fused is shared evenly among "
+                          "the lines and modules that it came from; its runs count for the first");
+}
+
 static struct error *visit_modules(struct usage_sums *sums, const struct usage *usage)
 {
     struct str path = names_text(sums->trace->names, usage->module);
@@ -124,6 +136,7 @@ static struct error *build_modules(const struct request *request, const struct t
                   integer_cell(row->operations), origin_cell(trace, row->key.parts[0]));
     }
     table_note(table, "a module's time includes that of the modules in it");
+    note_shares(&sums, table);
     return NULL;
 }
 
@@ -163,6 +176,7 @@ static struct error *build_lines(const struct request *request, const struct tra
                                       .line = row->key.line},
                        table);
     }
+    note_shares(&sums, table);
     if (trace->event_counts[EVENT_PYTHON_CALL] > 0)
         table_note(table, "torch.profiler gives the line where each function begins, and not the "
                           "line of the call");
