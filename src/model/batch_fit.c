@@ -240,28 +240,67 @@ static void note_waits(step_list *steps)
     }
 }
 
-static struct error *judge_phase(const struct phase_fit *fit, enum phase phase, step_list *steps)
+struct judged_step {
+    struct step *step;
+    double ratio; // Of its time to the expected one.
+    double level; // The median ratio of the steps around it.
+};
+typedef ARRAY(struct judged_step) judged_steps;
+
+static struct error *set_expected(const struct phase_fit *fit, struct step *step, judged_steps *out)
+{
+    struct estimate estimate = estimate_from_like(fit, step);
+    // No graph was captured for such a batch. With one, it would still take its kernels' time.
+    if (fit->uses_graphs && step->graph_operations == 0)
+        estimate = (struct estimate){.expected = fmax(estimate.expected, (double)step->gpu_busy)};
+    step->expected = (int64_t)fmin(fmax(estimate.expected, 1), LONGEST_TIME);
+    step->allowed = most(step->expected, (int64_t)fmin(estimate.in_proportion, LONGEST_TIME));
+    return ARRAY_PUSH(out,
+                      (struct judged_step){step, served_time(step) / (double)step->expected, 1});
+}
+
+static void set_levels(judged_steps *steps)
+{
+    for (size_t i = 0; i < steps->count; i++) {
+        double ratios[2 * LEAST_LIKE_STEPS + 1];
+        size_t count = 0;
+        for (size_t at = i > LEAST_LIKE_STEPS ? i - LEAST_LIKE_STEPS : 0;
+             at < steps->count && at <= i + LEAST_LIKE_STEPS; at++)
+            ratios[count++] = steps->items[at].ratio;
+        steps->items[i].level = middle_of(ratios, count);
+    }
+}
+
+// By how much a step must exceed its level to stand out from the noise.
+static struct error *measure_margin(const judged_steps *steps, double *out)
 {
     CLEANUP(free_pointer) ARRAY(double) deviations = {0};
-    for (struct step *step = steps->items; step < steps->items + steps->count; step++) {
-        if (step->phase != phase || !can_be_fitted(step))
-            continue;
-        struct estimate estimate = estimate_from_like(fit, step);
-        // No graph was captured for such a batch. With one, it would still take its kernels' time.
-        if (fit->uses_graphs && step->graph_operations == 0)
-            estimate =
-                (struct estimate){.expected = fmax(estimate.expected, (double)step->gpu_busy)};
-        step->expected = (int64_t)fmin(fmax(estimate.expected, 1), LONGEST_TIME);
-        step->allowed = most(step->expected, (int64_t)fmin(estimate.in_proportion, LONGEST_TIME));
-        TRY(ARRAY_PUSH(&deviations, fabs(log(served_time(step) / (double)step->expected))));
-    }
-    if (deviations.count == 0)
-        return NULL;
-    double factor = fmax(SLOW_BATCH_FACTOR, exp(SLOW_BATCH_DEVIATIONS *
-                                                middle_of(deviations.items, deviations.count)));
+    for (size_t i = 0; i < steps->count; i++)
+        TRY(ARRAY_PUSH(&deviations, fabs(log(steps->items[i].ratio / steps->items[i].level))));
+    *out = SLOW_BATCH_FACTOR;
+    if (deviations.count > 0)
+        *out =
+            fmax(*out, exp(SLOW_BATCH_DEVIATIONS * middle_of(deviations.items, deviations.count)));
+    return NULL;
+}
+
+// A shared machine's speed drifts, which widens the margin of the run as a whole. So a step is also
+// slow if it stands out from those around it.
+static struct error *judge_phase(const struct phase_fit *fit, enum phase phase, step_list *steps)
+{
+    CLEANUP(free_pointer) judged_steps judged = {0};
     for (struct step *step = steps->items; step < steps->items + steps->count; step++)
-        if (step->phase == phase)
-            step->allowed = (int64_t)fmin((double)step->allowed * factor, LONGEST_TIME);
+        if (step->phase == phase && can_be_fitted(step))
+            TRY(set_expected(fit, step, &judged));
+    double overall, local;
+    TRY(measure_margin(&judged, &overall));
+    set_levels(&judged);
+    TRY(measure_margin(&judged, &local));
+    for (size_t i = 0; i < judged.count; i++) {
+        struct step *step = judged.items[i].step;
+        double margin = fmin(overall, local * fmax(judged.items[i].level, 1));
+        step->allowed = (int64_t)fmin((double)step->allowed * margin, LONGEST_TIME);
+    }
     return NULL;
 }
 

@@ -1,5 +1,7 @@
-"""Runs a compiled model on the device that it is given, and prints its generated file's name."""
+"""fused_job.py DEVICE [record]: runs a compiled model, or prints Inductor's own record of it."""
 
+import gc
+import json
 import sys
 import time
 
@@ -31,9 +33,18 @@ class Model(torch.nn.Module):
 torch.set_num_threads(1)
 model = torch.compile(Model().to(sys.argv[1]))
 x = torch.ones(4096, 64, device=sys.argv[1])
-with torch.no_grad():
-    model(x)
-    end = time.monotonic() + 1
-    while time.monotonic() < end:
-        with torch.profiler.record_function("step"):
-            model(x)
+torch.set_grad_enabled(False)
+model(x)
+if sys.argv[2:]:
+    hits = torch._dynamo.utils.counters["inductor"]["fxgraph_cache_hit"]
+    torch._dynamo.reset()
+    with torch._inductor.config.patch({"trace.provenance_tracking_level": 1}):
+        model(x)
+    graphs = [it for it in gc.get_objects() if type(it).__name__ == "CompiledFxGraph"]
+    (record,) = {graph.inductor_provenance_stack_traces_str for graph in graphs} - {None}
+    print(json.dumps({"cache_hits": hits, "kernels": json.loads(record)}))
+    sys.exit()
+end = time.monotonic() + 1
+while time.monotonic() < end:
+    with torch.profiler.record_function("step"):
+        model(x)

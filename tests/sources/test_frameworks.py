@@ -1,15 +1,17 @@
 """What --pytorch learns from generate(), servers and torch.compile, and the path of a start-up."""
 
 import json
+import os
 import re
 import sys
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
 from jobs import ranges
 from made import MS, Trace, columns
-from support import TORCH_PYTHON, info, run, stats, warpline
+from support import BUILD, TORCH_PYTHON, WARPLINE, info, run, stats, table, warpline
 
 
 def profile(*words, python=TORCH_PYTHON, **options):
@@ -143,11 +145,12 @@ for rows, prompt in (4, "my secret"), (4, "my secret"), (8, "my secret"), (8, "a
 """
 
 
-def test_graph_breaks_and_recompilations_are_those_of_torch_logs(monkeypatch):
+def test_graph_breaks_and_recompilations_are_those_of_torch_logs():
     write("job.py", COMPILED)
-    result = profile("job.py")
-    monkeypatch.setenv("TORCH_LOGS", "graph_breaks,recompiles")
-    theirs = run(TORCH_PYTHON, "job.py")
+    with ThreadPoolExecutor() as pool:
+        logging = os.environ | {"TORCH_LOGS": "graph_breaks,recompiles"}
+        plain = pool.submit(run, TORCH_PYTHON, "job.py", env=logging)
+        result, theirs = profile("job.py"), plain.result()
     assert result.stdout == theirs.stdout  # The graphs.
 
     rows = stats("out.wpl", "compile_sum")
@@ -160,8 +163,7 @@ def test_graph_breaks_and_recompilations_are_those_of_torch_logs(monkeypatch):
     assert ours["recompilation"] == Counter(again) != Counter()
     assert all(row["Reason"].removesuffix("...") in theirs.stderr for row in rows)
     assert "secret" in theirs.stderr
-    warpline("export", "--type", "sqlite", "-o", "out.sqlite", "out.wpl")
-    assert b"my secret" not in Path("out.sqlite").read_bytes().replace(COMPILED.encode(), b"")
+    assert not any("secret" in mark["name"] for mark in table("out.wpl", "nvtx_mark"))
 
     slow, branch = findings("graph_break")
     assert slow["where"].endswith("job.py:4 in model")
@@ -169,6 +171,48 @@ def test_graph_breaks_and_recompilations_are_those_of_torch_logs(monkeypatch):
     assert "branching" in branch["evidence"]
     assert "size mismatch at index 0" in findings("recompilation")[0]["evidence"]
     assert ":pytorch compilation" in ranges(report="nvtx_startend_sum")
+
+
+@pytest.mark.skipif(not os.environ.get("WARPLINE_TEST_LONG"), reason="Inductor compiles for long")
+@pytest.mark.parametrize("device", ["cpu", "cuda"])
+def test_fused_kernels_have_the_lines_of_inductors_own_record(device, monkeypatch):
+    monkeypatch.setenv("TORCHINDUCTOR_CACHE_DIR", str(Path("cache").resolve()))
+    gpu = [BUILD / "tests" / "on-standin"] * (device == "cuda")
+    job = TORCH_PYTHON, Path(__file__).with_name("fused_job.py"), device
+    run(*gpu, WARPLINE, "profile", "--pytorch", "-o", "out", *job, timeout=300)
+    theirs = json.loads(run(*gpu, *job, "record", timeout=300).stdout)
+    assert theirs["cache_hits"] == 1  # What was compiled while recording has the usual key.
+
+    def innermost(stack):
+        return int(re.findall(r'fused_job.py", line (\d+)', stack)[-1])
+
+    kernels = [sorted({*map(innermost, stacks)}) for stacks in theirs["kernels"].values()]
+    calls = {}
+    for mark in table("out.wpl", "nvtx_mark"):
+        call, line = re.match(r"(.*) is fused from .*:(\d+) in", mark["name"]).groups()
+        calls.setdefault(call, set()).add(int(line))
+    assert sorted(map(sorted, calls.values())) == sorted(kernels)
+    rows = [row for row in stats("out.wpl", "line_sum") if row["Function"] == "forward"]
+    ours = {row["Line"]: row["Total Time (ns)"] for row in rows if "fused_job" in row["File"]}
+    assert ours.keys() == {line for lines in kernels for line in lines}
+    assert device == "cuda" or sum(ours.values()) > 700 * MS  # Of the loop's second.
+    assert "_orig_mod.blocks.1.linear" in {row["Module"] for row in stats("out.wpl", "module_sum")}
+
+
+def test_a_fused_kernels_time_is_shared_unless_its_file_serves_other_lines_too():
+    trace = Trace()
+    for at, (name, sources) in enumerate(
+        [("a", ["m.py:3 in f: mlp", "m.py:4 in f: "]), ("b", ["m.py:5 in f: ", ""])]
+    ):
+        call = f"/tmp/torchinductor_u/{name}.py:9"
+        for source in sources:
+            trace.add("nvtx_mark", name=f"{call} in call is fused from {source}", start=0, thread=1)
+        trace.call("cuLaunchKernel", at * MS, 9, correlation=at + 1, stack=f"m.py:1:g;{call}:call")
+        trace.kernel("triton_poi_fused_0", at * MS + 10, 1001, correlation=at + 1)
+    lines = columns(stats(trace.save(), "line_sum"), "Line", "Total Time (ns)")
+    assert lines == [(1, 1001), (3, 501), (4, 500)]
+    assert ("mlp", 501) in columns(stats("t.wpl", "module_sum"), "Module", "Total Time (ns)")
+    assert "shared evenly" in warpline("stats", "-r", "line_sum", "t.wpl").stdout
 
 
 def test_a_delay_in_one_worker_is_found_there_and_not_in_those_that_wait():

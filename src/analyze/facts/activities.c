@@ -305,6 +305,7 @@ struct error *look_at(struct activities *activities, struct thread_pair threads,
         out->origin.module = item_label(model, module);
     stack_id stack = python ? (stack_id)item_value(model, python, FIELD_STACK)
                             : sampled_at(activities, time, until);
+    out->running = stack;
     if (!out->origin.stack)
         out->origin.stack = stack;
     for (size_t phase = 0; !phases->is_empty && phase < PHASE_COUNT; phase++)

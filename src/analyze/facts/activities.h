@@ -51,6 +51,7 @@ struct moment {
     const struct item *operator; // The innermost. May be NULL.
     struct origin origin;        // With the stack of a sample or a Python call, if there is one.
     enum phase phase;
+    stack_id running; // Of that sample or call. An operator's own stack is from when it began.
 };
 MUST_CHECK struct error *look_at(struct activities *activities, struct thread_pair threads,
                                  int64_t time, int64_t *until, struct moment *out);

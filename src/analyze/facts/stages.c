@@ -97,9 +97,11 @@ static struct str find_stage(const struct trace *trace, stack_id stack, struct s
             if (package.length > 0)
                 return package;
         } else if (str_is(function, "<module>")) {
-            if (package.length == 0)
-                package = package_of(file);
-        } else if (out->stage != STAGE_IMPORT && package.length == 0) {
+            package = package_of(file);
+        } else {
+            package = STR("");
+            if (out->stage == STAGE_IMPORT)
+                continue;
             const struct known_frame *known = know_frame(file, function);
             if (known) {
                 out->stage = known->stage;
@@ -107,7 +109,7 @@ static struct str find_stage(const struct trace *trace, stack_id stack, struct s
             }
         }
     }
-    return STR("the standard library");
+    return STR("the standard library, and finding modules");
 }
 
 // Of the innermost line of Python, but for the sleeps and polls that such code calls.

@@ -229,6 +229,8 @@ struct error *measure_host_usage(struct activities *activities, struct facts *fa
             continue;
         stack_id line = find_fused_call(&sources, moment.origin.stack);
         if (!line)
+            line = find_fused_call(&sources, moment.running);
+        if (!line)
             TRY(find_line(&activities->lines, moment.origin.stack, &line));
         TRY(key_set_add(&keys, (int64_t[]){moment.phase, moment.origin.module, line}, &number));
         if (first + number == facts->usages.count)
