@@ -46,7 +46,7 @@ static struct error *type_implied_by(const char *path, const char **out)
     for (size_t i = 0; ending && i < COUNT_OF(others); i++)
         if (strcasecmp(ending, others[i]) == 0)
             return error_usage("--output: warpline exports no %s files. End the name in .sqlite, "
-                               ".pftrace, .wpl or .summary.wpl, or choose with --type",
+                               ".pftrace, .pprof, .wpl or .summary.wpl, or choose with --type",
                                ending);
     return NULL;
 }
@@ -113,6 +113,15 @@ struct error *export_beside(const char *trace_path, const char *type, bool overw
     CLEANUP(destination_close) struct destination destination = {.overwrite = overwrite};
     return export_to(&(struct input){.paths = &trace_path, .path_count = 1, .is_silent = true},
                      exporter, &destination);
+}
+
+struct error *export_summary(const char *trace_path, const char *path)
+{
+    CLEANUP(output_file_close) struct output_file file = {0};
+    TRY(output_file_open(&file, path));
+    TRY(convert(&(struct input){.paths = &trace_path, .path_count = 1, .is_silent = true},
+                &summary_exporter, &file, path));
+    return output_file_commit(&file, path, true);
 }
 
 static struct error *export_traces(const struct arguments *arguments)
