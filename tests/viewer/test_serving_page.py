@@ -1,7 +1,5 @@
 """The page's sections for a server and for a start-up."""
 
-import re
-
 from made import MS, Trace
 from playwright.sync_api import expect
 
@@ -19,9 +17,7 @@ def test_a_servers_page_marks_its_slow_step_and_shows_its_start_up(show):
         now += time
     page = show(trace.save())
     expect(page.locator("#serving .point")).to_have_count(40)
-    expect(page.locator("#serving .point.slow")).to_have_attribute(
-        "title", re.compile(r"Step 21, decode: 11 tokens in 100.* ms, expected 11")
-    )
-    expect(page.locator("#startup .part").first).to_have_attribute(
-        "title", re.compile(r"Imports: 300.* ms, 75")
-    )
+    slow = page.locator("#serving .point.slow").get_attribute("title")
+    assert slow.startswith("Step 21, decode: 11 tokens in 100 ms, expected 11.0 ms")
+    imports = page.locator("#startup .part").first.get_attribute("title")
+    assert imports.startswith("Imports: 300 ms, 75")
