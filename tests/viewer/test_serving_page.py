@@ -17,7 +17,7 @@ def test_a_servers_page_marks_its_slow_step_and_shows_its_start_up(show):
         now += time
     page = show(trace.save())
     expect(page.locator("#serving .point")).to_have_count(40)
-    slow = page.locator("#serving .point.slow").get_attribute("title")
+    slow = page.locator("#serving .point.slow").get_attribute("title").replace("\xa0", " ")
     assert slow.startswith("Step 21, decode: 11 tokens in 100 ms, expected 11.0 ms")
-    imports = page.locator("#startup .part").first.get_attribute("title")
+    imports = page.locator("#startup .part").first.get_attribute("title").replace("\xa0", " ")
     assert imports.startswith("Imports: 300 ms, 75")
