@@ -26,6 +26,11 @@ static bool needs_activities(unsigned wanted)
            wants(wanted, FACTS_HOST_USAGE);
 }
 
+static bool needs_marks(unsigned wanted)
+{
+    return wants(wanted, FACTS_USAGE) || wants(wanted, FACTS_GRAPH);
+}
+
 kind_set events_for(unsigned wanted)
 {
     return (wants(wanted, FACTS_CHECK) ? CHECK_KINDS : 0) |
@@ -34,6 +39,7 @@ kind_set events_for(unsigned wanted)
            (needs_origins(wanted) ? ORIGIN_KINDS | KIND(NVTX_STARTEND) : 0) |
            (wants(wanted, FACTS_OPERATOR_CPU) ? KINDS(OPERATOR, NVTX_PUSHPOP) : 0) |
            (wants(wanted, FACTS_MEMORY) ? KIND(TENSOR_MEMORY) : 0) |
+           (needs_marks(wanted) ? KIND(NVTX_MARK) : 0) |
            (needs_activities(wanted) ? KINDS(PYTHON_CALL, PYTHON_SAMPLE) : 0) |
            (wants(wanted, FACTS_GRAPH) ? DEPENDENCY_KINDS | UNENDED_KINDS : 0);
 }
@@ -68,6 +74,8 @@ void facts_select(unsigned wanted, struct selection *selection)
         collectives_select(selection);
     if (needs_origins(wanted))
         origins_select(selection);
+    if (needs_marks(wanted))
+        selection_add(selection, KIND(NVTX_MARK), FIELDS(START, NAME, THREAD));
     if (needs_activities(wanted))
         selection_add(selection, KINDS(NVTX_PUSHPOP, MEMCPY),
                       FIELDS(STACK, BYTES, SOURCE_MEMORY, TARGET_MEMORY));
@@ -194,6 +202,7 @@ static struct error *gather_from_host(const struct gathering *gathering, struct 
         TRY(add_busiest_line(&activities, facts));
     else
         TRY(add_graph(&activities, &gathering->request, collectives, gathering->is_brief, facts));
+    TRY(find_compiler_events(&activities, facts));
     return find_stall(&activities, facts);
 }
 

@@ -43,7 +43,12 @@ enum incident_kind {
     INCIDENT_OUT_OF_MEMORY,
     INCIDENT_FRAGMENTATION,
     INCIDENT_MEMORY_LEAK,
+    // These two happened `count` times at the line `stack`, for the reason `subject`.
+    INCIDENT_GRAPH_BREAK,
+    INCIDENT_RECOMPILATION,
 };
+
+#define OUTSIDE_GRAPHS "running without a CUDA graph" // As the cause of a slow step.
 
 struct facts {
     int64_t process;
