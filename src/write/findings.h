@@ -10,3 +10,6 @@ void write_short_verdict(const struct job_diagnosis *diagnosis, struct text *out
 // An array, under `key` if that is not NULL. With `most`, only so many, and no repeated hangs.
 void write_findings_json(const struct job_diagnosis *diagnosis, size_t most, struct json *json,
                          const char *key);
+// Wraps a text that may be a user's, after `lead`. Adds nothing for an empty one.
+void append_paragraph(struct text *out, const char *indent, const char *lead,
+                      const struct text *raw);

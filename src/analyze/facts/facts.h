@@ -39,8 +39,12 @@ enum incident_kind {
     INCIDENT_SHARED_MEMORY, // Of `level` MiB.
     // A rank's last line. It has been stuck for `duration` in the communication `subject`, if any.
     INCIDENT_WHEREABOUTS,
+    // These three are of `count` bytes, and have their evidence and place in words.
+    INCIDENT_OUT_OF_MEMORY,
+    INCIDENT_FRAGMENTATION,
+    INCIDENT_MEMORY_LEAK,
     // These two happened `count` times at the line `stack`, for the reason `subject`.
-    INCIDENT_GRAPH_BREAK = 28,
+    INCIDENT_GRAPH_BREAK,
     INCIDENT_RECOMPILATION,
 };
 
