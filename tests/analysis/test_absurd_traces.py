@@ -58,10 +58,9 @@ def absurd(path, rng, bits, kinds):
 def test_no_command_crashes(bits, kinds):
     rng = random.Random(bits)
     old, new = absurd("a.wpl", rng, bits, kinds), absurd("b.wpl", rng, bits, kinds)
-    reports = [
-        line.split()[0] for line in warpline("stats", "--help-reports").stdout.splitlines()[2:]
-    ]
-    commands = [["stats", "-r", report, old] for report in reports[10:]] + [
+    listed = warpline("stats", "--help-reports").stdout.splitlines()
+    reports = [line.split()[0] for line in listed if line.startswith("  ")]
+    commands = [["stats", "-r", report, old] for report in reports] + [
         ["stats", "--filter-nvtx", "step", old],
         ["analyze", old, new],
         ["diff", "-o", "diff.html", old, new],

@@ -10,7 +10,7 @@ static const struct {
     const char *parts;
 } questions[] = {
     {"Where does a step's time go?", "step_ critical_path gpu_time phase_ batch_ startup_"},
-    {"Which part of my code is it?", "line_ module_sum layer_ op_ roofline sample_"},
+    {"Which part of my code is it?", "line_ module_sum layer_ op_ roofline sample_ compile_"},
     {"Do the ranks wait for each other?", "rank_ nccl_"},
     {"What holds the memory, and how is the GPU doing?", "memory um_sum metrics"},
     {"What happened, event by event?", "_trace"},
