@@ -287,7 +287,7 @@ class Holdings:
     def label_model(self, model: "Any") -> None:
         for path, module in self.torch.nn.Module.named_modules(model):
             name = (path or type(model).__name__).encode(errors="replace")
-            for tensor in *module._parameters.values(), *module._buffers.values():
+            for tensor in (*module._parameters.values(), *module._buffers.values()):
                 self.label_parameter(tensor, name)
 
     def label_optimizer(self, optimizer: "Any") -> None:
