@@ -4,6 +4,7 @@ import csv
 import io
 import json
 import random
+import re
 from pathlib import Path
 
 import pytest
@@ -149,8 +150,8 @@ def test_time_in_whole_graphs_is_pointed_out():
 
 
 def test_every_report_of_an_empty_trace_says_why_it_is_empty():
-    listing = warpline("stats", "--help-reports").stdout.splitlines()[2:]
-    reports = ",".join(line.split()[0] for line in listing)
+    listing = re.findall(r"^  (\w+) ", warpline("stats", "--help-reports").stdout, re.M)
+    reports = ",".join(listing)
     assert printed(Trace().save(), "column", reports).count("SKIPPED: ") == len(listing) > 20
     path = Trace().add("property", key="trace", value="nvtx").save()
     result = warpline("stats", "-r", KERNELS, "-f", "csv", path)

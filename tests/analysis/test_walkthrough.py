@@ -27,7 +27,7 @@ def test_the_skill_leads_to_a_checked_fix():
     assert first["rule"] == "data_loader"
     table = re.findall(r"^ *\| (`.*?) \|", (ROOT / "python/warpline/SKILL.md").read_text(), re.M)
     assert set() < set(re.findall(r"`(\w+)`", " ".join(table))) <= set(first)
-    assert "data_loader" in outputs[4]
+    assert re.search(r"and now takes .*: -\d", outputs[4])
 
 
 def test_the_walkthrough_finds_the_line_and_its_fix_helps():

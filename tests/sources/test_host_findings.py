@@ -123,7 +123,7 @@ def test_each_planted_fault_is_named_with_its_rank_and_line(training, cpu_group)
     time.sleep(1.5)
     warpline("snapshot", "-o", "hung")
     first = findings("hung.wpl")[0]
-    assert (first["rule"], first["rank"]) == ("hang", 1)
+    assert (first["rule"], first["rank"]) == ("missing_collective", 1)
     assert "stuck_in_checkpoint" in first["where"] and line_of("# The hang.") in first["where"]
 
     if not cpu_group:

@@ -75,7 +75,8 @@ static int64_t time_examined(const struct facts *facts, enum part_of_run part)
     return has_loop(facts) && (part == IN_LOOP || whole == 0) ? in_steps : whole;
 }
 
-// On the host, the scheduler alone makes ranks wait for each other, in turns.
+// On the host, the scheduler alone makes ranks wait for each other, in turns. Without steps that
+// tell a slow rank from that, its collectives must.
 static bool is_costly(const struct facts *facts, const struct straggler *candidate,
                       const struct lateness *late)
 {
@@ -83,7 +84,8 @@ static bool is_costly(const struct facts *facts, const struct straggler *candida
         return is_significant(candidate->cost, candidate->examined);
     return candidate->examined > 0 && candidate->cost >= LEAST_ONE_OFF &&
            (double)candidate->cost >= (double)candidate->examined * NOISY_SHARE &&
-           (double)late->came_last >= (double)late->matched * MOSTLY_LAST_SHARE;
+           ((candidate->part == IN_LOOP && has_loop(facts)) ||
+            (double)late->came_last >= (double)late->matched * MOSTLY_LAST_SHARE);
 }
 
 // Of the steps with matched collectives: how much of each a rank waited, and by what share of the
