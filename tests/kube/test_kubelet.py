@@ -106,7 +106,9 @@ def test_what_a_jobs_end_leaves_no_time_for_is_in_the_log_and_the_status(start):
 
 
 def test_snapshots_stop_short_of_eviction_and_take_none_of_the_jobs_memory(start):
-    job = ["/app/nvtx-job", "count=300000", "distinct=request-", "say=finished", "sleep=3600000"]
+    # A new session has an eighth of the room, until the collector has noticed it.
+    words = "ranges=first sleep=2000 count=299999 distinct=request- say=finished sleep=3600000"
+    job = ["/app/nvtx-job", *words.split()]
     limits = {"requests": {"cpu": "1m"}, "limits": {"memory": "64Mi"}}
     pod = start("snapshots", job, {"args": "-o out", "volumeSize": "96Mi"}, resources=limits)
     pod.await_log("finished", "app")
