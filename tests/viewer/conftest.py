@@ -51,7 +51,7 @@ def page(browser):
 
 
 @pytest.fixture(params=["report", "view"])
-def show(request, page, serve):
+def show(request, serve, page):  # In this order, the page closes before its server ends.
     """Opens traces in the page: once as a one-file report, and once served."""
 
     def open_page(*words):
