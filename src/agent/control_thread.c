@@ -91,6 +91,21 @@ static bool is_registered(void)
     return atomic_load(&registered);
 }
 
+bool start_own_thread(void *(*work)(void *), void *context)
+{
+    // A new thread inherits the mask, and the job's signals must go to the job's threads.
+    sigset_t all;
+    sigset_t before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    pthread_t thread;
+    int code = pthread_create(&thread, NULL, work, context);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    if (!code)
+        pthread_detach(thread);
+    return !code;
+}
+
 // Returns why it failed, or NULL.
 static const char *create_thread(void)
 {
@@ -101,17 +116,8 @@ static const char *create_thread(void)
                : why == DROP_NO_SPACE        ? "no space was left on the session's disk"
                : why == DROP_FILE_SIZE_LIMIT ? "the job's file size limit is too low"
                                              : "the session's folder cannot be written";
-    // A new thread inherits the mask, and the job's signals must go to the job's threads.
-    sigset_t all;
-    sigset_t before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    pthread_t thread;
-    int code = pthread_create(&thread, NULL, run, page);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    if (code)
+    if (!start_own_thread(run, page))
         return "a thread cannot be started";
-    pthread_detach(thread);
     control_thread_await(is_registered, &registered, REGISTER_WAIT_NS);
     return NULL;
 }

@@ -29,3 +29,6 @@ void control_thread_catch_up(void);
 // Waits for `done`, which a raise of `word` may announce. Returns false at the limit.
 bool control_thread_await(bool (*done)(void), _Atomic uint32_t *word, int64_t limit_ns);
 void control_thread_reset_after_fork(void);
+
+// Starts a detached thread that takes no signals, and returns whether that has worked.
+bool start_own_thread(void *(*work)(void *), void *context);

@@ -5,7 +5,6 @@
 #include "agent/session.h"
 
 #include <dlfcn.h>
-#include <signal.h>
 #include <string.h>
 
 #define MODULE "_warpline_pytorch"
@@ -60,18 +59,10 @@ static int import_on_own_thread(void *unused)
     AS_GUEST;
     if (!py.is_initialized() || py.get_item(py.modules(), MODULE))
         return 0;
-    sigset_t all;
-    sigset_t before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    pthread_t thread;
-    int code = pthread_create(&thread, NULL, import_module, NULL);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    if (code) {
+    if (!start_own_thread(import_module, NULL)) {
         report_failure("a thread cannot be started");
         return 0;
     }
-    pthread_detach(thread);
     void *main_thread = py.save_thread();
     control_thread_await(has_finished, &finished, (int64_t)WAIT_SECONDS * SECOND);
     py.restore_thread(main_thread);

@@ -1,5 +1,6 @@
 #include "analyze/findings/findings.h"
 
+#include "analyze/job/evening.h"
 #include "base/sort.h"
 
 #include <stdlib.h>
@@ -159,6 +160,8 @@ struct error *diagnose_job(const struct trace *trace, const job_facts *facts,
 {
     struct job_graph *job = &out->job;
     TRY(job_graph_init(job, trace, facts));
+    if (job->has_joins)
+        TRY(find_even_lengths(job));
     for (size_t place = 0; job->has_loop && place < facts->count; place++)
         if (job->processes[place].takes_part)
             TRY(describe_steps(&facts->items[place], out));

@@ -33,8 +33,7 @@ static struct error *add_account(struct budgeting *budgeting, const struct job_a
 {
     const struct account *row = account->row;
     const struct cause_description *cause = &causes[row->cause];
-    struct str name = cause->name ? str_from(cause->name)
-                                  : names_text(budgeting->job->trace->names, row->subject);
+    struct str name = account_name(budgeting->job, row);
     if (name.length == 0)
         name = STR("[outside any range]");
     double own = account->on_path - account->waited, useful = own * ideal_share(row);

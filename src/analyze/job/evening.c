@@ -7,8 +7,7 @@
 
 bool is_own_work(const struct job_graph *job, const struct account *row)
 {
-    if (row->is_one_off || row->cause == CAUSE_KERNEL_GAP || row->cause == CAUSE_WAIT ||
-        row->cause == CAUSE_WAKING)
+    if (!is_active_in_loop(row) || row->cause == CAUSE_KERNEL_GAP)
         return false;
     return causes[row->cause].category == (job->has_gpu ? CATEGORY_KERNEL : CATEGORY_HOST);
 }

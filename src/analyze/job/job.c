@@ -1,6 +1,5 @@
 #include "analyze/job/job.h"
 
-#include "analyze/job/evening.h"
 #include "analyze/replay/event_graph.h"
 #include "base/median.h"
 #include "model/thresholds.h"
@@ -320,10 +319,9 @@ struct error *job_graph_init(struct job_graph *job, const struct trace *trace,
     for (size_t place = 0; place < facts->count; place++)
         TRY(load_process(&assembly, place));
     TRY(find_waits(trace, facts, (struct match_listener){join_match, &assembly}, &job->waits));
-    if (assembly.joined > 0) {
+    job->has_joins = assembly.joined > 0;
+    if (job->has_joins)
         TRY(graph_finish(&job->graph));
-        TRY(find_even_lengths(job));
-    }
     measure_moving(job);
     TRY(excuse_stages(&assembly));
     TRY(walk_paths(&assembly));

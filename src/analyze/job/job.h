@@ -35,6 +35,7 @@ struct job_graph {
     size_t taking_part;
     bool has_gpu;
     bool has_loop;
+    bool has_joins;           // Some collectives tie ranks together.
     struct overview overview; // Of those that take part.
     int64_t examined;         // The longest time of any, set-up included.
     double steps;             // The mean number of each.
@@ -73,6 +74,19 @@ const struct job_account *account_of_site(const struct job_graph *job, size_t pl
 static inline const struct process *process_at(const struct job_graph *job, size_t place)
 {
     return trace_process(job->trace, job->facts->items[place].process);
+}
+
+// What a budget calls an account's row. May be empty.
+static inline struct str account_name(const struct job_graph *job, const struct account *account)
+{
+    const char *name = causes[account->cause].name;
+    return name ? str_from(name) : names_text(job->trace->names, account->subject);
+}
+
+// Whether it is time of the loop, other than a thread's waiting for work to end.
+static inline bool is_active_in_loop(const struct account *account)
+{
+    return !account->is_one_off && account->cause != CAUSE_WAIT && account->cause != CAUSE_WAKING;
 }
 
 // How much of an account's time its work would take at the GPU's peak.

@@ -35,21 +35,14 @@ struct error *find_blamed(struct job_graph *job, const struct rule *rule, enum b
     for (size_t i = first; i < end; i++)
         if (all[i].ranks.count > 0)
             TRY(ARRAY_APPEND(&ranks, all[i].ranks.items, all[i].ranks.count));
-    settle_ranks(&ranks);
-    int64_t *kept = arena_allocate(&job->arena, (ranks.count + 1) * sizeof *kept);
-    if (!kept)
-        return &error_no_memory;
-    if (ranks.count > 0)
-        memcpy(kept, ranks.items, ranks.count * sizeof *kept);
-    const rank_list *placed = ranks.count ? &ranks : &all[first].waiting;
     struct finding finding = {.rule = rule,
                               .cost = all[first].duration,
-                              .place = place_of_rank(job, placed->items[0]),
                               .start = all[first].start,
                               .duration = all[first].duration,
                               .suspicions = &all[first],
-                              .suspicion_count = end - first,
-                              .blamed = {.items = kept, .count = ranks.count}};
+                              .suspicion_count = end - first};
+    TRY(blame_ranks(job, &ranks, &finding));
+    finding.place = place_of_rank(job, ranks.count ? ranks.items[0] : all[first].waiting.items[0]);
     CLEANUP(text_deinit) struct text subject = {0};
     if (ranks.count > 0)
         append_ranks(&subject, &ranks);

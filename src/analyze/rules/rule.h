@@ -157,7 +157,7 @@ uint64_t line_of_hang(const struct finding *finding);
 void append_functions(struct text *out, const struct trace *trace, int64_t lines);
 finding_words place_process;
 finding_words place_all_ranks;
-// Sets `blamed` to those of `ranks` that are known.
+// Settles `ranks`, and sets `blamed` to those that are known.
 MUST_CHECK struct error *blame_ranks(struct job_graph *job, rank_list *ranks,
                                      struct finding *finding);
 void point_at_middle_step(const struct job_graph *job, struct finding *finding); // Of its process.

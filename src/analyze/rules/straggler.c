@@ -180,8 +180,7 @@ static struct error *keep_pace(const struct job_graph *job, const struct finding
                                         1);
             continue;
         }
-        if (account->place != finding->place || row->is_one_off || row->cause == CAUSE_WAIT ||
-            row->cause == CAUSE_WAKING)
+        if (account->place != finding->place || !is_active_in_loop(row))
             continue;
         double factor;
         if (!map_find(&factors, kind_of_time(row))) {

@@ -30,10 +30,7 @@ static struct error *add_time(struct movement *movement, const struct job_graph 
     const struct cause_description *cause = &causes[account->row->cause];
     name_id name, place_id;
     size_t number;
-    TRY(names_intern(movement->names,
-                     cause->name ? str_from(cause->name)
-                                 : names_text(job->trace->names, account->row->subject),
-                     &name));
+    TRY(names_intern(movement->names, account_name(job, account->row), &name));
     TRY(names_intern(movement->names, place, &place_id));
     int64_t rank = process_at(job, account->place)->rank;
     TRY(map_put(&movement->ranks, (uint64_t)(rank + 1), 0));
@@ -49,7 +46,7 @@ static struct error *add_time(struct movement *movement, const struct job_graph 
 static double own_time(const struct job_graph *job, const struct job_account *account)
 {
     const struct account *row = account->row;
-    if (row->is_one_off || row->cause == CAUSE_WAIT || row->cause == CAUSE_WAKING)
+    if (!is_active_in_loop(row))
         return 0;
     return (row->cause == CAUSE_COLLECTIVE ? account->on_path : (double)row->total) /
            job->processes[account->place].steps;

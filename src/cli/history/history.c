@@ -68,14 +68,14 @@ struct error *read_capture(const struct history_files *files, size_t first,
     for (size_t i = first, end = end_of_moment(files, first); i < end; i++)
         TRY(ARRAY_PUSH(&paths, files->list.items[i].path));
     struct input input = {.paths = paths.items, .path_count = paths.count, .is_silent = true};
-    TRY(input_load_facts(&input, (struct facts_request){.wanted = FACTS_GRAPH | FACTS_STEP_DETAILS},
-                         &out->trace, &out->facts));
-    return diagnose_job(&out->trace, &out->facts, &out->diagnosis);
+    TRY(input_load_facts(&input, (struct facts_request){.wanted = FACTS_GRAPH}, &out->trace,
+                         &out->facts));
+    return job_graph_init(&out->job, &out->trace, &out->facts);
 }
 
 void read_capture_deinit(struct read_capture *capture)
 {
-    job_diagnosis_deinit(&capture->diagnosis);
+    job_graph_deinit(&capture->job);
     job_facts_deinit(&capture->facts);
     trace_deinit(&capture->trace);
 }
@@ -85,9 +85,9 @@ static struct error *read_point(const struct history_files *summaries, struct tr
     CLEANUP(read_capture_deinit) struct read_capture capture = {0};
     CLEANUP(free_pointer) budget rows = {0};
     TRY(read_capture(summaries, point->first_file, &capture));
-    if (!capture.diagnosis.job.has_loop)
+    if (!capture.job.has_loop)
         return NULL;
-    TRY(make_budget(&capture.diagnosis.job, false, &rows));
+    TRY(make_budget(&capture.job, false, &rows));
     for (size_t i = 0; i < rows.count; i++) {
         point->budget[rows.items[i].category] += rows.items[i].time;
         point->step += rows.items[i].time;

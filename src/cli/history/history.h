@@ -1,7 +1,7 @@
 // The folder that --every fills. Each file's name begins with the moment of its capture, in Unix
 // milliseconds, and the files of one moment are one capture of a job on several hosts.
 #pragma once
-#include "analyze/findings/findings.h"
+#include "analyze/job/budget.h"
 #include "analyze/trend/changes.h"
 
 enum shelf {
@@ -33,7 +33,7 @@ size_t end_of_moment(const struct history_files *files, size_t first);
 struct read_capture {
     struct trace trace;
     job_facts facts;
-    struct job_diagnosis diagnosis;
+    struct job_graph job;
 };
 // Of the moment whose first file that is.
 MUST_CHECK struct error *read_capture(const struct history_files *files, size_t first,

@@ -4,6 +4,7 @@
 #include "base/output_file.h"
 #include "cli/history/history.h"
 #include "cli/reading/after_recording.h"
+#include "cli/reading/diagnosed.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -139,14 +140,12 @@ static void fit_into(struct shelves *shelves, int64_t room)
 
 static struct error *publish_metrics(const struct tending *tending, const char *summary)
 {
-    CLEANUP(read_capture_deinit) struct read_capture capture = {0};
+    CLEANUP(diagnosed_deinit) struct diagnosed capture = {0};
     CLEANUP(text_deinit) struct text text = {0};
-    struct history_file own = {.moment = strtoll(tending->stem, NULL, 10), .path = summary};
     if (summary)
-        TRY(read_capture(&(struct history_files){.list = {.items = &own, .count = 1}}, 0,
-                         &capture));
-    TRY(write_metrics(summary ? &capture.diagnosis : NULL, (double)own.moment / 1000,
-                      tending->counts, &text));
+        TRY(diagnose_file(summary, &capture));
+    TRY(write_metrics(summary ? &capture.diagnosis : NULL,
+                      (double)strtoll(tending->stem, NULL, 10) / 1000, tending->counts, &text));
     CLEANUP(output_file_close) struct output_file file = {0};
     TRY(output_file_open(&file, tending->metrics_path));
     TRY(write_all(file.descriptor, text.bytes, text.length));

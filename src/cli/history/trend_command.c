@@ -52,7 +52,7 @@ static struct error *add_side(const struct showing *showing, size_t first, size_
     for (size_t at = first; at < end; at++) {
         CLEANUP(read_capture_deinit) struct read_capture capture = {0};
         TRY(read_capture(&showing->summaries, stepped_point(showing, at)->first_file, &capture));
-        TRY(movement_add(movement, &capture.diagnosis.job, sign / (double)(end - first)));
+        TRY(movement_add(movement, &capture.job, sign / (double)(end - first)));
     }
     return NULL;
 }

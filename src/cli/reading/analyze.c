@@ -1,25 +1,20 @@
 #include "cli/message.h"
 #include "cli/reading/commands.h"
-#include "cli/reading/input.h"
+#include "cli/reading/diagnosed.h"
 #include "cli/reading/output.h"
 #include "write/findings.h"
 
 static struct error *analyze(const struct arguments *arguments)
 {
-    struct facts_request request = {.wanted = FACTS_GRAPH | FACTS_STEP_DETAILS,
-                                    .step_pattern = arguments_value(arguments, "step-range")};
     CLEANUP(input_deinit) struct input input = {0};
     TRY(input_from_arguments(arguments, &input));
-    CLEANUP(trace_deinit) struct trace trace = {0};
-    CLEANUP(job_facts_deinit) job_facts job = {0};
-    TRY(input_load_facts(&input, request, &trace, &job));
-    CLEANUP(job_diagnosis_deinit) struct job_diagnosis diagnosis = {0};
-    TRY(diagnose_job(&trace, &job, &diagnosis));
+    CLEANUP(diagnosed_deinit) struct diagnosed job = {0};
+    TRY(diagnose_input(&input, arguments_value(arguments, "step-range"), &job));
     CLEANUP(text_deinit) struct text text = {0};
     if (arguments_enabled(arguments, "json"))
-        write_findings_json(&diagnosis, 0, &(struct json){.out = &text}, NULL);
+        write_findings_json(&job.diagnosis, 0, &(struct json){.out = &text}, NULL);
     else
-        TRY(write_findings_text(&diagnosis, &text));
+        TRY(write_findings_text(&job.diagnosis, &text));
     return print_text(&text);
 }
 
